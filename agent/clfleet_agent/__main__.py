@@ -1,0 +1,3 @@
+from clfleet_agent.cli import main
+
+main()

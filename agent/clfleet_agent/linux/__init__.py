@@ -1,0 +1,1 @@
+"""All of the agent that depends on Linux: driver registration, /proc and /sys, processes."""

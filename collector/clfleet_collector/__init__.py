@@ -1,0 +1,1 @@
+"""The collector: gives agents jobs, stores their runs, and answers queries."""

@@ -1,0 +1,3 @@
+from clfleet_collector.cli.main import main
+
+main()

@@ -1,0 +1,109 @@
+"""Options that several `collector` commands take."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clfleet_proto.console import options
+from clfleet_proto.vocabulary import DEVICE_TYPES
+
+if TYPE_CHECKING:
+    from clfleet_collector.folder import DataFolder
+    from clfleet_proto.v1.admin_pb2 import Selector
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
+
+
+def _seconds(text: str) -> int | None:
+    # Only M is taken as typed, since it may mean months.
+    found = _DURATION.fullmatch(text.strip() if "M" in text else text.strip().lower())
+    return round(float(found[1]) * _UNIT_SECONDS[found[2]]) if found else None
+
+
+def duration_s(_: click.Context, __: click.Parameter, text: str) -> int:
+    if (seconds := _seconds(text)) is None:
+        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 15m, 24h, 7d or 2w.")
+    return seconds
+
+
+def moment_ms(text: str, *, end: bool, now: datetime) -> int:
+    """ISO 8601 (UTC by default) or an age. As an `end`, a date includes that whole day."""
+    try:
+        if (age_s := _seconds(text)) is not None:
+            moment = now - timedelta(seconds=age_s)
+        else:
+            moment = datetime.fromisoformat(text.strip().upper())
+            if end and len(text.strip()) <= len("2027-01-02"):
+                moment += timedelta(days=1, milliseconds=-1)
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return max(0, round(moment.timestamp() * 1000))
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{text!r} is not a time such as 2027-01-02 or 2027-01-02T15:04+01:00, "
+            "nor an age such as 12h or 7d."
+        ) from None
+
+
+def _moment(_: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    end = parameter.name == "until_unix_ms"
+    return None if text is None else moment_ms(text, end=end, now=datetime.now(UTC))
+
+
+def data_option(**extra: Any) -> Callable[[options.Command], options.Command]:
+    return click.option(
+        "--data",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The data folder. Default: $CLFLEET_DATA, else the system service's, else your own.",
+        **extra,
+    )
+
+
+data = data_option(callback=lambda context, _, value: options.inherited(context, "data", value))
+
+hosts = options.together(
+    options.globs("--host", "hosts", "Host names. Globs match in any letter case, and repeat."),
+    options.pairs("--label", "labels", "Hosts with this label."),
+)
+devices = options.together(
+    options.globs("--device", "devices", "Device names, such as gpu0."),
+    options.globs("--model", "models", "Hardware models."),
+    options.globs("--platform", "platforms", "OpenCL platforms."),
+    options.globs("--driver", "drivers", "Driver versions or labels."),
+    click.option("--type", type=click.Choice(DEVICE_TYPES, case_sensitive=False)),
+)
+period = options.together(
+    click.option(
+        "--since",
+        "since_unix_ms",
+        metavar="TIME",
+        callback=_moment,
+        help="ISO 8601, or an age: 7d.",
+    ),
+    click.option("--until", "until_unix_ms", metavar="TIME", callback=_moment),
+    click.option("--job", "job_id", metavar="ID", help="Just this job."),
+)
+results = options.together(
+    hosts,
+    devices,
+    options.globs("--metric", "metrics", "Metric names."),
+    options.pairs("--tag", "tags", "Runs with this tag."),
+    period,
+)
+
+
+def folder_of(given: dict[str, Any]) -> "DataFolder":
+    from clfleet_collector.folder import DataFolder
+
+    return DataFolder.find(given["data"])
+
+
+def selector_of(given: dict[str, Any]) -> "Selector":
+    from clfleet_proto.v1.admin_pb2 import Selector
+
+    names = Selector.DESCRIPTOR.fields_by_name
+    return Selector(**{name: value for name, value in given.items() if name in names})

@@ -1,0 +1,136 @@
+"""`collector run`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clfleet_collector.cli import parameters
+from clfleet_collector.cli.query import show
+from clfleet_proto.console import entry, options
+from clfleet_proto.console.text import counted, some_of
+from clfleet_proto.errors import Failure, Unreachable
+from clfleet_proto.vocabulary import OPEN_TASK_STATES
+
+if TYPE_CHECKING:
+    from clfleet_collector.folder import DataFolder
+    from clfleet_collector.remote import Remote
+    from clfleet_proto.v1.admin_pb2 import JobRequest, Task
+
+_LOCAL_ONLY = {"icds": "--icd", "driver_label": "--driver-label", "name": "--name"}
+_FLEET_ONLY = {"hosts": "--host", "labels": "--label", "no_wait": "--no-wait"}
+# A job on more hosts than this ends with the headline metrics, not all that it measured.
+_MAX_HOSTS_IN_FULL = 4
+_HOSTS_NAMED = 20
+
+
+@click.command(epilog="Example: collector run --label rack=a3 --type gpu --profile quick")
+@options.together(parameters.hosts, parameters.devices, options.plan)
+@click.option("--local", is_flag=True, help="Measure this machine, with no daemon or join needed.")
+@options.together(options.drivers, options.host_name("With --local: the host to record."))
+@click.option("--no-wait", is_flag=True, help="Print the job's id and return.")
+@click.option(
+    "--wait-offline",
+    default="30s",
+    show_default=True,
+    callback=parameters.duration_s,
+    help="How long to wait here for an agent that is offline.",
+)
+@click.option(
+    "--expire",
+    default="24h",
+    show_default=True,
+    callback=parameters.duration_s,
+    help="How long the job itself waits for one.",
+)
+@options.together(parameters.data, options.output_format)
+def run(local: bool, **given: Any) -> None:
+    """Measure the selected devices, with live progress and then the results."""
+    from clfleet_collector import client
+    from clfleet_proto.v1.admin_pb2 import JobRequest
+
+    for name, flag in (_FLEET_ONLY if local else _LOCAL_ONLY).items():
+        if given[name]:
+            raise click.UsageError(f"{flag} {'does not go with' if local else 'needs'} --local.")
+    plan = options.take_plan(given)
+    request = JobRequest(plan=plan, selector=parameters.selector_of(given), ttl_s=given["expire"])
+    folder = parameters.folder_of(given)
+    if local:
+        _run_here(folder, request, given)
+        return
+    with closing(client.serving_fleet(folder)) as remote:
+        submitted = remote.submit(request, lambda: None)
+    entry.say(f"Job {submitted.job_id}, for {counted(submitted.hosts, 'host')}.")
+    if given["no_wait"]:
+        click.echo(submitted.job_id)
+    else:
+        _see_through(folder, request, submitted.job_id, given, lambda: None)
+
+
+def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]) -> None:
+    import socket
+
+    from clfleet_collector import local
+    from clfleet_proto.console.progress import StatusLine
+
+    arguments = [f"--icd={path.absolute()}" for path in given["icds"]]
+    arguments += [f"--driver-label={given['driver_label']}"] * bool(given["driver_label"])
+    status = StatusLine()
+    with (
+        local.collector(folder, lambda: status.show(0, "waiting for another local run")) as remote,
+        local.agent(folder, remote, given["name"] or socket.gethostname(), arguments) as agent,
+    ):
+        status.show(0, "looking for devices")
+        request.member_id = agent.member_id
+        try:
+            submitted = remote.submit(request, agent.require_alive)
+        finally:
+            status.clear()
+        _see_through(folder, request, submitted.job_id, given, agent.require_alive)
+
+
+def _see_through(
+    folder: "DataFolder",
+    request: "JobRequest",
+    job_id: str,
+    given: dict[str, Any],
+    meanwhile: Callable[[], None],
+) -> None:
+    from clfleet_collector import client
+    from clfleet_collector.cli.following import follow
+    from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
+
+    def reach() -> "Remote":
+        if remote := client.running(folder):
+            return remote
+        raise Unreachable(f"no collector serves {folder.path}; start `collector serve`")
+
+    tasks = follow(reach, job_id, given["wait_offline"], meanwhile)
+    name = "compare" if given["form"] == "table" else "results"
+    question = QueryRequest(name=name, selector=Selector(job_id=job_id))
+    question.all_metrics = bool(request.plan.metrics) or len(tasks) <= _MAX_HOSTS_IN_FULL
+    with closing(client.connect(folder)) as collector:
+        table = collector.query(question)
+        rows = list(table.rows)
+    if rows or given["form"] != "table":
+        show(name, table._replace(rows=rows), given["form"])
+    _report(tasks, job_id)
+
+
+def _report(tasks: Sequence["Task"], job_id: str) -> None:
+    """Say each note once, and fail if any host did not finish."""
+    notes: dict[str, list[str]] = {}
+    for task in sorted(tasks, key=lambda task: (task.state != "done", task.host)):
+        note = task.note if task.state == "done" else f"{task.state}: {task.note}".rstrip(": ")
+        if task.state in OPEN_TASK_STATES:
+            note = "offline; the job waits for it until it expires"
+        if note:
+            notes.setdefault(note, []).append(task.host)
+    for note, hosts in notes.items():
+        entry.say(f"{some_of(hosts, _HOSTS_NAMED)}: {note}")
+    if unfinished := sorted(task.host for task in tasks if task.state != "done"):
+        raise Failure(
+            f"{counted(len(unfinished), 'host')} did not finish: {', '.join(unfinished)}; "
+            f"see `collector query jobs --job {job_id}`"
+        )

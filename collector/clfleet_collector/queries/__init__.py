@@ -1,0 +1,1 @@
+"""The answers to `collector query`, the same through the daemon and without it."""

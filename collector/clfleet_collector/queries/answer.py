@@ -1,0 +1,42 @@
+"""Answering a query by its name."""
+
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+
+from clfleet_collector.queries import fleet, measurements
+from clfleet_collector.queries.selection import resolve
+from clfleet_collector.store.control import open_control
+from clfleet_collector.store.jobs import Jobs
+from clfleet_collector.store.members import Members
+from clfleet_collector.store.results import Connection
+from clfleet_proto.errors import BadInput
+from clfleet_proto.table import Table
+from clfleet_proto.v1.admin_pb2 import QueryRequest
+
+
+def answer(
+    request: QueryRequest, connection: Connection, control_file: Path, online: Collection[str]
+) -> Table:
+    """Any query but users' SQL. `online` has the ids of the members that are connected."""
+    selector = request.selector
+    selection = resolve(connection, selector)
+    if selector.job_id or request.name in ("devices", "jobs"):
+        with closing(open_control(control_file)) as control:
+            if request.name == "devices":
+                agents = Members(control).fleet()
+                return fleet.devices(connection, selector, selection, agents, online)
+            tasks = Jobs(control).tasks(selector.job_id)
+        if selector.job_id and not tasks:
+            raise BadInput(f"there is no job {selector.job_id!r}; see `collector query jobs`")
+        if request.name == "jobs":
+            return fleet.jobs(connection, selector, selection, tasks)
+    if request.name == "results":
+        return measurements.results(connection, selection)
+    if not (selector.metrics or request.all_metrics):
+        selection = measurements.headlines(connection, selection)
+    if request.name == "compare":
+        return measurements.compare(connection, selector, selection)
+    if request.name == "history":
+        return measurements.history(connection, selection)
+    raise BadInput(f"this collector has no query {request.name!r}; upgrade it")

@@ -1,0 +1,44 @@
+-- The newest result per device, driver and metric, with its share of the best.
+WITH candidates AS MATERIALIZED (
+    SELECT s.*, v.driver_id, v.platform, v.name AS driver, k.name AS metric, k.version, k.unit,
+           k.better
+    FROM (FROM {source} WHERE {where}) s
+    JOIN store.drivers v USING (driver_key)
+    JOIN store.metrics k USING (metric_key)
+    QUALIFY row_number() OVER (
+        PARTITION BY device_key, driver_id, metric ORDER BY time DESC, run_key DESC
+    ) = 1
+), newest_runs AS (
+    SELECT arg_max(run_key, (time, run_key)) AS run_key
+    FROM (FROM {source} WHERE {where_any_metric}) JOIN store.drivers USING (driver_key)
+    GROUP BY device_key, platform
+), unreplaced AS (
+    SELECT device_key, unnest(list_append(sibling_driver_ids, driver_id)) AS driver_id
+    FROM newest_runs JOIN store.runs USING (run_key) JOIN store.drivers USING (driver_key)
+), installed AS (
+    SELECT device_key, platform, list(driver_id) AS driver_ids
+    FROM store.inventory JOIN store.drivers USING (driver_key)
+    GROUP BY ALL
+), shown AS (
+    SELECT c.*, (c.version, c.unit) <> max((c.version, c.unit)) OVER (PARTITION BY c.metric)
+               AS other_version
+    FROM candidates c
+    WHERE $replaced_too OR EXISTS (
+        FROM unreplaced u WHERE u.device_key = c.device_key AND u.driver_id = c.driver_id
+    )
+)
+SELECT h.name AS host, d.name AS device, d.model, s.platform, s.driver, s.metric, s.value, s.unit,
+       round(100 * CASE
+           WHEN s.other_version THEN NULL
+           WHEN s.better = 'higher' THEN s.value / nullif(max(s.value) OVER rivals, 0)
+           ELSE min(s.value) OVER rivals / nullif(s.value, 0)
+       END, 1) AS share_pct,
+       s.status::VARCHAR AS status, s.reason, s.flags, s.version, s.other_version,
+       s.time < $old_before OR coalesce(s.driver_id NOT IN i.driver_ids, false) AS old,
+       s.time, d.device_id, s.driver_id
+FROM shown s
+JOIN store.devices d USING (device_key)
+JOIN store.hosts h USING (host_id)
+LEFT JOIN installed i USING (device_key, platform)
+WINDOW rivals AS (PARTITION BY s.metric, s.other_version)
+ORDER BY d.model, s.platform, s.driver, h.name, d.name, s.metric_key

@@ -1,0 +1,95 @@
+"""`query devices` and `query jobs`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from clfleet_collector.queries.selection import Selection, names_devices
+from clfleet_collector.queries.statements import fetch, statement
+from clfleet_collector.store.jobs import TaskRow
+from clfleet_collector.store.members import Member
+from clfleet_collector.store.results import Connection
+from clfleet_proto.table import Record, Table, iso_time
+from clfleet_proto.v1.admin_pb2 import Selector
+from clfleet_proto.v1.results_pb2 import Plan
+
+_DEVICE_COLUMNS = (
+    *("host", "agent", "device", "type", "model", "platform", "driver", "last_run", "labels"),
+    *("problem", "cure", "compute_units", "memory_mib", "locator"),
+    *("host_id", "device_id", "driver_id"),
+)
+_JOB_COLUMNS = (
+    *("job_id", "created", "host", "state", "runs", "profile", "metrics", "repeat", "tags"),
+    *("ended", "note", "host_id"),
+)
+
+
+def host_names(connection: Connection) -> dict[str, str]:
+    return dict(connection.execute("SELECT host_id, name FROM store.hosts").fetchall())
+
+
+def _pairs_text(pairs: dict[str, str]) -> str | None:
+    return ",".join(f"{key}={value}" for key, value in sorted(pairs.items())) or None
+
+
+def devices(
+    connection: Connection,
+    selector: Selector,
+    selection: Selection,
+    agents: Sequence[Member],
+    online: Collection[str],
+) -> Table:
+    """A host also gets a row for each of its problems, and one if it has never reported."""
+    by_host: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in fetch(connection, statement("devices", where=selection.devices())).records():
+        by_host[record["host_id"]].append(record)
+    whole_hosts = not names_devices(selector)
+    if whole_hosts:
+        query = "SELECT host_id, source || ': ' || cause AS problem, cure FROM store.problems"
+        for record in fetch(connection, query).records():
+            by_host[record["host_id"]].append(record)
+    states = {agent.host_id: "online" if agent.id in online else "offline" for agent in agents}
+    silent = [{"problem": "has never reported", "cure": "start `agent serve` there"}]
+    hosts = connection.execute("SELECT host_id, name, labels FROM store.hosts ORDER BY name")
+    records = [
+        record
+        | {"host": name, "host_id": key, "agent": states.get(key), "labels": _pairs_text(labels)}
+        for key, name, labels in hosts.fetchall()
+        if selection.has_host(key)
+        for record in by_host[key] or (silent if whole_hosts and key in states else [])
+    ]
+    return Table.of(_DEVICE_COLUMNS, records)
+
+
+def jobs(
+    connection: Connection, selector: Selector, selection: Selection, tasks: Sequence[TaskRow]
+) -> Table:
+    """One row per job and host, oldest first."""
+    names = host_names(connection)
+    query = (
+        "SELECT job_id, host_id, count(*) FROM store.runs JOIN store.devices USING (device_key)"
+        " WHERE $job IN ('', job_id) GROUP BY ALL"
+    )
+    runs = {r[:2]: r[2] for r in connection.execute(query, {"job": selector.job_id}).fetchall()}
+    until_ms = selector.until_unix_ms if selector.HasField("until_unix_ms") else float("inf")
+
+    def records() -> Iterator[Record]:
+        for task in sorted(tasks, key=lambda task: (task.created, names.get(task.host_id, ""))):
+            created_ms = int(task.created * 1000)
+            if (
+                selection.has_host(task.host_id)
+                and selector.since_unix_ms <= created_ms <= until_ms
+            ):
+                plan = Plan.FromString(task.plan)
+                yield task._asdict() | {
+                    "created": iso_time(created_ms),
+                    "ended": task.ended and iso_time(int(task.ended * 1000)),
+                    "host": names.get(task.host_id),
+                    "runs": runs.get((task.job_id, task.host_id), 0),
+                    "profile": plan.profile,
+                    "metrics": ",".join(plan.metrics) or None,
+                    "repeat": plan.repeat,
+                    "tags": _pairs_text(dict(plan.tags)),
+                    "note": task.note or None,
+                }
+
+    return Table.of(_JOB_COLUMNS, records())

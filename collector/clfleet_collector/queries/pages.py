@@ -1,0 +1,25 @@
+"""A table on the wire."""
+
+import itertools
+import json
+from collections.abc import Iterator
+
+from clfleet_proto.table import Table
+from clfleet_proto.v1.admin_pb2 import Page
+
+_PAGE_ROWS = 2048
+
+
+def to_pages(table: Table) -> Iterator[Page]:
+    rows = iter(table.rows)
+    while True:
+        batch = list(itertools.islice(rows, _PAGE_ROWS))
+        yield Page(columns=table.columns, rows_json=json.dumps(batch))
+        if len(batch) < _PAGE_ROWS:
+            return
+
+
+def from_pages(pages: Iterator[Page]) -> Table:
+    first = next(pages)
+    batches = (json.loads(page.rows_json) for page in itertools.chain([first], pages))
+    return Table(list(first.columns), itertools.chain.from_iterable(batches))

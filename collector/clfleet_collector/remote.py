@@ -1,0 +1,67 @@
+"""A collector that is running, here or elsewhere."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import grpc
+
+from clfleet_collector.queries.pages import from_pages
+from clfleet_proto import channels
+from clfleet_proto.table import Table
+from clfleet_proto.v1 import admin_pb2 as pb
+from clfleet_proto.v1.admin_pb2_grpc import AdminStub
+from clfleet_proto.v1.fleet_pb2 import Access, Membership
+
+T = TypeVar("T")
+
+_CALL_TIMEOUT_S = 120
+_WAIT_STEP_S = 0.2
+
+
+class Remote:
+    def __init__(self, access: Access, *, temporary: bool = False) -> None:
+        self.temporary = temporary
+        self._access = access
+        self._channel = channels.open_channel(access)
+        self._stub = AdminStub(self._channel)
+        self._proof = channels.bearer(access)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def query(self, request: pb.QueryRequest) -> Table:
+        return from_pages(self._stream(self._stub.Query(request, metadata=self._proof)))
+
+    def watch(self, job_id: str) -> Iterator[pb.JobUpdate]:
+        return self._stream(self._stub.Watch(pb.WatchRequest(job_id=job_id), metadata=self._proof))
+
+    def invite(self, request: pb.InviteRequest) -> Access:
+        with channels.explained(self._access):
+            return self._stub.Invite(request, _CALL_TIMEOUT_S, self._proof)
+
+    def submit(self, request: pb.JobRequest, meanwhile: Callable[[], None]) -> pb.Submitted:
+        """`meanwhile` is called while the answer is awaited, and may raise to give up."""
+        with channels.explained(self._access):
+            call = self._stub.Submit.future(request, metadata=self._proof)
+            while True:
+                try:
+                    return call.result(_WAIT_STEP_S)
+                except grpc.FutureTimeoutError:
+                    meanwhile()
+
+    def borrow(self, host: str) -> Membership:
+        with channels.explained(self._access):
+            member = self._stub.Borrow(pb.BorrowRequest(host=host), _CALL_TIMEOUT_S, self._proof)
+        member.access.address, member.access.authority = (
+            self._access.address,
+            self._access.authority,
+        )
+        return member
+
+    def release(self, member_id: str) -> None:
+        with channels.explained(self._access):
+            self._stub.Release(pb.ReleaseRequest(member_id=member_id), _CALL_TIMEOUT_S, self._proof)
+
+    def _stream(self, messages: Iterator[T]) -> Iterator[T]:
+        with channels.explained(self._access):
+            yield from messages

@@ -1,0 +1,138 @@
+"""Starting and stopping the daemon."""
+
+import asyncio
+import logging
+import os
+import shutil
+import socket
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import IO
+
+import grpc
+
+from clfleet_collector.folder import DataFolder, Endpoint
+from clfleet_collector.service.admin import AdminService
+from clfleet_collector.service.authority import Authority
+from clfleet_collector.service.fleet import FleetService
+from clfleet_collector.service.hub import Hub
+from clfleet_collector.service.invitations import ADVERTISED
+from clfleet_collector.store.control import open_control, set_setting
+from clfleet_collector.store.results import open_for_writing
+from clfleet_proto.addresses import Address
+from clfleet_proto.channels import KEEPALIVE_OPTIONS
+from clfleet_proto.errors import BadInput
+from clfleet_proto.files import make_private_folder
+from clfleet_proto.v1.admin_pb2_grpc import add_AdminServicer_to_server
+from clfleet_proto.v1.fleet_pb2 import Access
+from clfleet_proto.v1.fleet_pb2_grpc import add_FleetServicer_to_server
+from clfleet_proto.vocabulary import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+_OPTIONS = (
+    *KEEPALIVE_OPTIONS,
+    ("grpc.http2.min_ping_interval_without_data_ms", 5000),
+    # Without this, a second collector would silently share the port.
+    ("grpc.so_reuseport", 0),
+    # A whole fleet reconnects at once after a restart.
+    ("grpc.server.max_pending_requests", 50_000),
+    ("grpc.server.max_pending_requests_hard_limit", 100_000),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+)
+# Commands that read the folder hold it for a moment.
+_READER_PATIENCE_S = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    listen: Address
+    advertise: str | None = None
+    temporary: bool = False
+
+
+def hold(folder: DataFolder) -> IO[bytes]:
+    """Take the folder for a daemon, creating it if need be."""
+    if folder.login_file.exists():
+        raise BadInput(f"{folder.path} holds a login; run `collector logout`, or give --data")
+    make_private_folder(folder.path)
+    deadline = time.monotonic() + _READER_PATIENCE_S
+    while not (lock := folder.try_lock(shared=False)):
+        if (other := folder.endpoint()) or time.monotonic() > deadline:
+            holder = f"another collector (process {other.pid})" if other else "another command"
+            raise BadInput(f"{holder} holds {folder.path}; stop it, or give another --data")
+        time.sleep(0.05)
+    return lock
+
+
+async def serve(
+    folder: DataFolder, options: Options, stop: asyncio.Event, on_ready: Callable[[], None]
+) -> None:
+    """Serve a folder that the caller holds, until `stop` is set."""
+    authority = Authority(folder.authority_file)
+    server = grpc.aio.server(options=_OPTIONS)
+    listening = _bind(server, options, authority)
+    shutil.rmtree(folder.scratch, ignore_errors=True)
+    make_private_folder(folder.scratch)
+    with (
+        closing(open_control(folder.control_file)) as control,
+        open_for_writing(folder.results_file) as results,
+    ):
+        hub = Hub(folder, results, control)
+        add_FleetServicer_to_server(FleetService(hub), server)
+        add_AdminServicer_to_server(AdminService(hub), server)
+        if not options.temporary:
+            advertised = _advertised(listening, options.advertise)
+            set_setting(control, ADVERTISED, str(advertised))
+            log.info("serving %s on %s; agents will dial %s", folder.path, listening, advertised)
+        committing = asyncio.create_task(hub.writer.commit_forever())
+        committing.add_done_callback(lambda _: stop.set())
+        try:
+            await server.start()
+            nearby = Address("127.0.0.1", listening.port) if listening.is_wildcard else listening
+            owner = Access(
+                address=str(nearby), authority=authority.der, secret=hub.gate.owner_secret
+            )
+            folder.publish(Endpoint(owner, os.getpid(), options.temporary))
+            on_ready()
+            await stop.wait()
+        finally:
+            folder.withdraw()
+            await server.stop(None)
+            committing.cancel()
+            hub.writer.close()
+        if committing.done():
+            committing.result()
+
+
+def _bind(server: grpc.aio.Server, options: Options, authority: Authority) -> Address:
+    listen = options.listen
+    hosts = [] if options.temporary else [_advertised(listen, options.advertise).host]
+    credentials = grpc.ssl_server_credentials([authority.issue(["localhost", *hosts])])
+    try:
+        return listen._replace(port=server.add_secure_port(str(listen), credentials))
+    except RuntimeError:
+        pass
+    # gRPC does not say why.
+    cause = "it is in use"
+    try:
+        family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
+        socket.create_server(listen, family=family).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+    raise BadInput(f"cannot listen on {listen}: {cause}; stop what holds it, or change --listen")
+
+
+def _advertised(listening: Address, given: str | None) -> Address:
+    if given:
+        address = Address.parse(given, listening.port)
+        if address.is_wildcard:
+            raise BadInput(f"agents cannot dial {given!r}; give --advertise a name or an address")
+        return address
+    if not listening.is_wildcard:
+        return listening
+    full_name = socket.getfqdn()
+    name = socket.gethostname() if full_name.startswith("localhost") else full_name
+    return listening._replace(host=name)

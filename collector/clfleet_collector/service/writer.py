@@ -1,0 +1,61 @@
+"""The one thread that writes results. Runs that arrive during a commit share the next one."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import duckdb
+
+from clfleet_collector.store.ingest import Arrival, Ingest
+from clfleet_proto.errors import BadInput, Failure
+
+T = TypeVar("T")
+
+_MAX_BATCH_RUNS = 256
+# Past this, the streams are no longer read, and the agents' spools hold the backlog.
+_MAX_WAITING_RUNS = 2 * _MAX_BATCH_RUNS
+# Told None once the run is committed; else BadInput if it never can be, or the store's error.
+OnStored = Callable[[Exception | None], None]
+
+
+class Writer:
+    def __init__(self, ingest: Ingest) -> None:
+        self.ingest = ingest
+        self._thread = ThreadPoolExecutor(1, "writer")
+        self._waiting: asyncio.Queue[tuple[Arrival, OnStored]] = asyncio.Queue(_MAX_WAITING_RUNS)
+
+    async def call(self, work: Callable[[], T]) -> T:
+        """Run `work` between commits."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def submit(self, arrival: Arrival, on_stored: OnStored) -> None:
+        await self._waiting.put((arrival, on_stored))
+
+    async def commit_forever(self) -> None:
+        while True:
+            batch = [await self._waiting.get()]
+            while len(batch) < _MAX_BATCH_RUNS and not self._waiting.empty():
+                batch.append(self._waiting.get_nowait())
+            await self._commit(batch)
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    async def _commit(self, batch: list[tuple[Arrival, OnStored]]) -> None:
+        outcome: Exception | None = None
+        try:
+            await self.call(lambda: self.ingest.store([arrival for arrival, _ in batch]))
+        except duckdb.FatalException as error:
+            raise Failure(f"the store failed: {error}; check the disk, and start again") from None
+        except (duckdb.DataError, duckdb.IntegrityError, duckdb.InvalidInputException) as error:
+            if len(batch) > 1:
+                # Let the others in.
+                for entry in batch:
+                    await self._commit([entry])
+                return
+            outcome = BadInput(str(error))
+        except duckdb.Error as error:
+            outcome = error
+        for _, on_stored in batch:
+            on_stored(outcome)

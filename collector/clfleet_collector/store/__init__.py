@@ -1,0 +1,1 @@
+"""Results in DuckDB; credentials and jobs in SQLite, out of reach of users' SQL."""

@@ -1,0 +1,1 @@
+"""The benchmarks. Each module lists its own in BENCHMARKS."""

@@ -1,0 +1,14 @@
+// One cycle through all lines, in the order of a linear congruential generator, which no
+// prefetcher follows. Each line's first word is the index of the next one's.
+kernel void link(global uint *chain, uint lines, uint line_words, uint factor, uint increment) {
+    const ulong line = get_global_id(0);
+    chain[line * line_words] = (line * factor + increment) % lines * line_words;
+}
+
+kernel void chase(global const uint *chain, global uint *end, uint at, uint rounds) {
+    for (uint round = 0; round < rounds; round++) {
+#pragma unroll
+        for (int k = 0; k < HOPS; k++) at = chain[at];
+    }
+    *end = at;
+}

@@ -1,0 +1,1 @@
+"""Building, calibrating, timing and verifying, in one place for every benchmark."""

@@ -1,0 +1,1 @@
+"""The contract between agents and the collector, and what both command lines share."""

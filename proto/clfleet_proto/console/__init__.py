@@ -1,0 +1,1 @@
+"""What the `agent` and `collector` command lines have in common."""

@@ -1,0 +1,48 @@
+"""Rows of plain values, and the columns of the results table."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+# Values are None, bool, int, float or str: what JSON can carry. Times are ISO 8601 text.
+Row = Sequence[Any]
+Record = dict[str, Any]
+
+_EPOCH = datetime.fromtimestamp(0, UTC).replace(tzinfo=None)
+
+
+class Table(NamedTuple):
+    """`rows` may be a stream that can be read only once."""
+
+    columns: Sequence[str]
+    rows: Iterable[Row]
+
+    @classmethod
+    def of(cls, columns: Sequence[str], records: Iterable[Record]) -> "Table":
+        return cls(columns, ([record.get(name) for name in columns] for record in records))
+
+    def records(self) -> list[Record]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+RESULT_COLUMNS = (
+    *("time", "host", "device", "model", "platform", "driver"),
+    *("metric", "value", "unit", "version", "better", "status", "reason", "flags"),
+    *("variant", "size_bytes", "ci_low", "ci_high"),
+    *("run_id", "job_id", "host_id", "device_id", "driver_id", "suite"),
+)
+
+
+def utc_moment(unix_ms: int) -> datetime:
+    """Without a time zone, as the store holds it."""
+    return _EPOCH + timedelta(milliseconds=unix_ms)
+
+
+def iso_moment(moment: datetime) -> str:
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.isoformat(timespec="milliseconds") + "Z"
+
+
+def iso_time(unix_ms: int) -> str:
+    return iso_moment(utc_moment(unix_ms))

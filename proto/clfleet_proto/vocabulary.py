@@ -1,0 +1,33 @@
+"""Words and limits of the product's interface. Imports nothing, so that `--help` stays quick."""
+
+PROFILES = ("quick", "standard", "full")
+DEVICE_TYPES = ("gpu", "cpu", "accelerator")
+ROLES = ("agent", "viewer", "admin")
+FORMATS = ("table", "json", "csv", "markdown")
+OPEN_TASK_STATES = ("waiting", "running")
+
+# Keyed by their numbers in results.proto.
+STATUS_WORDS = {1: "ok", 2: "unsupported", 3: "wrong", 4: "failed", 5: "timeout", 6: "crashed"}
+BETTER_WORDS = {1: "higher", 2: "lower"}
+
+HEADLINE_METRICS = (
+    "compute.fp32",
+    "compute.fp64",
+    "memory.read",
+    "memory.write",
+    "memory.triad",
+    "launch.roundtrip",
+)
+
+OLD_AFTER_DAYS = 30
+
+DEFAULT_PORT = 7470
+MAX_NAME_CHARS = 200
+MAX_TEXT_CHARS = 4000
+MAX_REPEAT = 1000
+MAX_MESSAGE_BYTES = 8 * 2**20
+
+
+def metric_order(name: str) -> tuple[str, bool]:
+    """For a stable sort: by family, with its sweeps last."""
+    return name.partition(".")[0], "/" in name
