@@ -1,13 +1,16 @@
 """What `agent devices` and `agent bench` print."""
 
 import itertools
+import sys
 from collections.abc import Sequence
+from decimal import Decimal
 
 import click
 
 from clfleet_agent.discovery import Machine
 from clfleet_proto.console import output
 from clfleet_proto.console.text import printable
+from clfleet_proto.findings import findings
 from clfleet_proto.identity import driver_id, driver_names
 from clfleet_proto.table import RESULT_COLUMNS, Record, Table
 from clfleet_proto.v1.results_pb2 import Catalog
@@ -63,15 +66,22 @@ def print_metrics(catalog: Catalog, form: str) -> None:
 
 
 def print_runs(records: Sequence[Record], form: str) -> None:
+    """Each run ends with its findings, which go to standard error beside a format for programs."""
     if form != "table":
         output.write(Table.of(RESULT_COLUMNS, records), form, RESULT_COLUMNS)
-        return
+    prose = sys.stdout if form == "table" else sys.stderr
     for _, group in itertools.groupby(records, key=lambda record: record["run_id"]):
         run = list(group)
-        click.echo(printable("{device}: {model}, under {platform} {driver}".format_map(run[0])))
-        columns = ("metric", "value", "unit", "± %", "note")
-        output.write(Table.of(columns, map(_brief, run)), form, columns)
-        click.echo()
+        notes = list(findings(run))
+        if form == "table" or notes:
+            heading = "{device}: {model}, under {platform} {driver}".format_map(run[0])
+            print(printable(heading), file=prose)
+        if form == "table":
+            columns = ("metric", "value", "unit", "± %", "note")
+            output.write(Table.of(columns, map(_brief, run)), form, columns)
+            print()
+        if notes:
+            output.write_notes(notes, prose)
 
 
 def _brief(record: Record) -> Record:
@@ -80,4 +90,4 @@ def _brief(record: Record) -> Record:
         return {"metric": record["metric"], "note": note[:_MAX_NOTE_CHARS]}
     half_width_pct = 50 * (record["ci_high"] - record["ci_low"]) / record["value"]
     note = "; ".join(filter(None, (record.get("variant"), record["flags"])))
-    return {**record, "± %": f"{half_width_pct:5.1f}", "note": note}
+    return {**record, "± %": Decimal(f"{half_width_pct:.1f}"), "note": note}

@@ -53,7 +53,7 @@ class Workers:
             os.utime(folder)
         with tempfile.TemporaryFile(dir=cache) as log:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "clfleet_agent.worker", memo),
+                *(sys.executable, "-P", "-Wignore", "-m", "clfleet_agent.worker", memo),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=log,
@@ -70,7 +70,7 @@ class Workers:
                     await asyncio.wait_for(process.communicate(), _REAP_TIMEOUT_S)
             if code:
                 how = f"exit code {code}" if code > 0 else signal.strsignal(-code)
-                raise WorkerDied(f"crashed ({how}){_last_words(log)}")
+                raise WorkerDied(f"the worker died ({how}){_last_words(log)}")
 
     async def _converse(
         self,
@@ -102,4 +102,4 @@ class Workers:
 def _last_words(log: IO[bytes]) -> str:
     log.seek(max(0, log.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
     lines = log.read().decode(errors="replace").strip().splitlines()
-    return f": {lines[-1].strip()}" if lines else ""
+    return f" after printing: {lines[-1].strip()}" if lines else ""

@@ -30,6 +30,7 @@ def _time(symbol: str, scale: float) -> Unit:
 
 
 GB_S, GFLOP_S, GOP_S = _rate("GB/s", 1e9), _rate("GFLOP/s", 1e9), _rate("GOP/s", 1e9)
+MHZ = _rate("MHz", 1e6)
 NS, US, MS = _time("ns", 1e-9), _time("us", 1e-6), _time("ms", 1e-3)
 
 
@@ -51,6 +52,8 @@ class Benchmark:
     shapes: Shapes
     profile: Profile
     version: int
+    # Its load disturbs the device's clock or heat for a while, so it waits until others are done.
+    hot: bool = False
 
 
 def peak(
@@ -80,4 +83,6 @@ def probe(
 def endurance(name: str, about: About, setup: Setup, version: int = 1) -> Benchmark:
     """The share of its first speed that the device keeps under a long, unbroken load."""
     percent = Unit("%", BETTER_HIGHER, lambda first_s, late_s: 100 * first_s / late_s)
-    return Benchmark(name, percent, about, "endurance", lambda _: {"": setup}, "full", version)
+    return Benchmark(
+        name, percent, about, "endurance", lambda _: {"": setup}, "full", version, hot=True
+    )

@@ -1,7 +1,6 @@
 """`collector query`."""
 
 import itertools
-import shutil
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -42,11 +41,11 @@ _BRIEF = {
     ),
     "jobs": ("job_id", "created", "host", "state", "runs", "profile", "metrics", "tags", "note"),
     "compare": ("host",),
+    "findings": ("host",),
     "sql": (),
 }
 # A table is laid out in memory; JSON and CSV stream.
 _MAX_TABLE_ROWS = 20_000
-_PIPED_WIDTH = 100
 _HOSTS_NAMED = 5
 
 
@@ -65,8 +64,9 @@ def show(name: str, table: "Table", form: str) -> None:
     elif name == "compare":
         from clfleet_collector.cli.comparison import render
 
-        width = shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
-        click.echo("\n".join(render(table.records(), width)))
+        click.echo("\n".join(render(table.records(), output.width())))
+    elif name == "findings":
+        _show_findings(table)
     elif name == "devices":
         _show_devices(table)
     else:
@@ -77,6 +77,16 @@ def show(name: str, table: "Table", form: str) -> None:
             entry.say(
                 f"Only the first {_MAX_TABLE_ROWS:,} rows; select fewer, or use --format csv."
             )
+
+
+def _show_findings(table: "Table") -> None:
+    from clfleet_proto.console import output
+    from clfleet_proto.console.text import printable
+
+    heading = "{host} {device}: {model}, under {platform} {driver}".format_map
+    for title, records in itertools.groupby(table.records(), heading):
+        click.echo(printable(title))
+        output.write_notes((record["topic"], record["finding"]) for record in records)
 
 
 def _show_devices(table: "Table") -> None:
@@ -154,6 +164,13 @@ def results(**given: Any) -> None:
 def history(**given: Any) -> None:
     """Each device's values over time, with the driver changes marked."""
     _ask("history", given)
+
+
+@query.command(epilog="Example: collector query findings --type gpu")
+@options.together(parameters.results, _common)
+def findings(**given: Any) -> None:
+    """What the latest results say about each device, in plain words."""
+    _ask("findings", given)
 
 
 @query.command(epilog="Example: collector query jobs --since 24h")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from clfleet_collector.queries import fleet, measurements
+from clfleet_collector.queries import findings, fleet, measurements
 from clfleet_collector.queries.selection import resolve
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.jobs import Jobs
@@ -33,6 +33,8 @@ def answer(
             return fleet.jobs(connection, selector, selection, tasks)
     if request.name == "results":
         return measurements.results(connection, selection)
+    if request.name == "findings":
+        return findings.of_comparison(measurements.compare(connection, selector, selection))
     if not (selector.metrics or request.all_metrics):
         selection = measurements.headlines(connection, selection)
     if request.name == "compare":

@@ -10,6 +10,7 @@ import numpy as np
 
 from clfleet_kernels.benchmark import GFLOP_S, GOP_S, About, Benchmark, Profile, Setup, peak
 from clfleet_kernels.harness.arrays import Input, Output, Values, generator
+from clfleet_kernels.harness.outcomes import Unsupported
 from clfleet_kernels.harness.rig import Launch, Rig
 from clfleet_kernels.harness.traits import MAX_LOOP_ROUNDS
 from clfleet_kernels.harness.trial import Trial
@@ -146,6 +147,8 @@ def candidates(number: Number, rig: Rig) -> list[Shape]:
     # The narrowest vector that fills a 32-bit register.
     packed = max(1, 4 // number.lane_bytes)
     on_gpu = Shape(packed, 8, "fma" if is_float else "operators", traits.group, 32)
+    if traits.is_simulator and number.macro in ("NEEDS_FP16", "DOT"):
+        raise Unsupported(f"the simulator builds {number.feature}, and cannot run it")
     if number.macro == "DOT":
         if traits.is_cpu:
             return [Shape(1, 8, "dot", 64, 2)]
@@ -161,7 +164,7 @@ def candidates(number: Number, rig: Rig) -> list[Shape]:
         ]
     if traits.takes_ptx and number.lane == "half":
         on_gpu = replace(on_gpu, step="ptx_half2")
-        return [on_gpu, replace(on_gpu, chains=4)]
+        return [on_gpu, replace(on_gpu, chains=16, pairs=16)]
     # fma() is emulated on some GPUs, and mad() is two instructions on others.
     wide = replace(on_gpu, width=4, chains=4, pairs=16, step="mad" if is_float else "operators")
     return [on_gpu, replace(on_gpu, chains=4, pairs=64), wide]

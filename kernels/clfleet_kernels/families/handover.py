@@ -6,13 +6,14 @@ Timing a map alone would give a zero-copy driver an infinite bandwidth, and a la
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from clfleet_kernels.benchmark import US, About, probe
-from clfleet_kernels.families.transfers import Words, fill, host_side_bytes
+from clfleet_kernels.families.transfers import Words, fill, host_side_bytes, map_words
 from clfleet_kernels.harness.arrays import Readback, partial_sums, random_words, word_sum
 from clfleet_kernels.harness.outcomes import Unsupported
 from clfleet_kernels.harness.pool import host_memory
@@ -66,11 +67,9 @@ def mapped(rig: Rig, nbytes: int) -> HandOver:
     buffer = cl.Buffer(rig.context, cl.mem_flags.READ_ONLY | cl.mem_flags.ALLOC_HOST_PTR, nbytes)
 
     def hand_over(edit: Callable[[Words], object]) -> cl.Buffer:
-        words, _ = cl.enqueue_map_buffer(
-            rig.queue, buffer, cl.map_flags.WRITE, 0, (nbytes // 4,), np.uint32
-        )
-        with words.base:  # type: ignore[union-attr]
-            edit(words)
+        words = map_words(rig, buffer)
+        edit(words)
+        cast(cl.MemoryMap, words.base).release(rig.queue)
         return buffer
 
     return hand_over
@@ -83,7 +82,7 @@ def svm(rig: Rig, nbytes: int) -> HandOver:
         capable = False
     if not capable:
         raise Unsupported("the driver has no shared virtual memory")
-    shared = cl.SVM(cl.csvm_empty(rig.context, nbytes // 4, np.uint32, alignment=128))
+    shared = cl.SVM(cl.csvm_empty(rig.context, nbytes // 4, np.dtype("u4"), alignment=128))
 
     def hand_over(edit: Callable[[Words], object]) -> object:
         with shared.map_rw(rig.queue) as words:

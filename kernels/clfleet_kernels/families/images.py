@@ -1,6 +1,7 @@
 """Reading through the texture path."""
 
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -32,10 +33,8 @@ def sample(rig: Rig) -> Trial:
     image = cl.create_image(rig.context, cl.mem_flags.READ_ONLY, layout, (width, height))
     pixels = Input(random_words(), width * height * 4)
     rig.memory.stage([pixels])
-    source = rig.memory.buffer(pixels)
-    cl.enqueue_copy(
-        rig.queue, image, source, offset=0, origin=(0, 0), region=(width, height)
-    ).wait()
+    whole: Any = {"offset": 0, "origin": (0, 0), "region": (width, height)}
+    cl.enqueue_copy(rig.queue, image, rig.memory.buffer(pixels), **whole).wait()
     sums = partial_sums(width * height // COUNT, word_sum(pixels.table, pixels.count))
     kernel, group = rig.kernel(SOURCE, "sample", COUNT=COUNT), min(rig.traits.group, width)
     launch = Launch(kernel, (width, height // COUNT), (group, 1), image, sums)

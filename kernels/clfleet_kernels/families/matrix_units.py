@@ -1,5 +1,6 @@
 """NVIDIA's matrix units, through `mma.sync`. Its OpenCL compiler does not take `wgmma`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -33,8 +34,8 @@ def multiply(kind: str, tiles: int, rig: Rig) -> Trial:
     defines = {kind.upper(): 1, "TILES": tiles, "DEPTH": DEPTH}
     kernel = rig.optional_kernel(SOURCE, "multiply", feature, **defines)
     inner = 32 // ELEMENT_BYTES[kind]
-    draw = partial(generator().integers, -LARGEST_OPERAND, LARGEST_OPERAND + 1)
-    a, b = draw((ROWS, inner)), draw((tiles, COLUMNS, inner))
+    a = generator(0).integers(-LARGEST_OPERAND, LARGEST_OPERAND + 1, (ROWS, inner))
+    b = generator(1).integers(-LARGEST_OPERAND, LARGEST_OPERAND + 1, (tiles, COLUMNS, inner))
     product = a @ b.sum(axis=0).T
     # Four lanes share a row. A lane holds rows r and r + 8, and registers c and c + 4 of each.
     a_lanes = registers(kind, a).reshape(2, 8, 2, 4).transpose(1, 3, 2, 0).ravel()
@@ -66,7 +67,9 @@ def matrix(kind: str) -> Benchmark:
         "2 operations per multiply-add",
         "every element of the sum, exactly",
     )
-    return peak(f"compute.matrix_{kind}", GOP_S if kind == "int8" else GFLOP_S, about, shapes)
+    unit = GOP_S if kind == "int8" else GFLOP_S
+    # After this load an H100's clock overshoots by up to 7%, for tenths of a second.
+    return replace(peak(f"compute.matrix_{kind}", unit, about, shapes), hot=True)
 
 
 BENCHMARKS = [matrix(kind) for kind in ELEMENT_BYTES]

@@ -15,10 +15,13 @@
 #define STORE(array, i, value) array[i] = value
 #endif
 
+// A few counters that stay in cache: even a trickle of writes slows memory's reads.
+#define KEEP(sum) atomic_add(&sums[get_global_id(0) % SUMS], SUM_LANES(sum))
+
 kernel void read(global const uintN *restrict a, global uint *restrict sums) {
     uintN sum = 0;
     FOR_EACH(i) sum += a[i];
-    sums[get_global_id(0)] = SUM_LANES(sum);
+    KEEP(sum);
 }
 
 // Noise, from no memory but `lanes`. It repeats every PERIOD vectors.
@@ -53,5 +56,5 @@ kernel void inner_product(global const uintN *restrict a, global const uintN *re
                           global uint *restrict sums) {
     uintN sum = 0;
     FOR_EACH(i) sum += a[i] * b[i];
-    sums[get_global_id(0)] = SUM_LANES(sum);
+    KEEP(sum);
 }

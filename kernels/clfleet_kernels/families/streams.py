@@ -23,6 +23,7 @@ from clfleet_kernels.harness.trial import Trial
 
 SOURCE = Path(__file__).with_suffix(".cl")
 WRITE_PERIOD = 8191
+SUMS = 4096
 # A power of two, so that the product is exact and a fused multiply-add rounds like a plain one.
 FACTOR = 0.5
 
@@ -47,9 +48,9 @@ class Shape:
 Arguments = Callable[[Shape, int], tuple[object, ...]]
 
 
-def read(shape: Shape, words: int) -> tuple[object, ...]:
+def read(_: Shape, words: int) -> tuple[object, ...]:
     a = random_words()
-    return Input(a, words), partial_sums(shape.items(words), word_sum(a, words))
+    return Input(a, words), partial_sums(SUMS, word_sum(a, words), zeroed=True)
 
 
 def write(shape: Shape, words: int) -> tuple[object, ...]:
@@ -77,9 +78,9 @@ def triad(_: Shape, words: int) -> tuple[object, ...]:
     return Input(a, words), Input(b, words), Output(a + FACTOR * b, words), FACTOR
 
 
-def inner_product(shape: Shape, words: int) -> tuple[object, ...]:
+def inner_product(_: Shape, words: int) -> tuple[object, ...]:
     a, b = random_words(0), random_words(1)
-    sums = partial_sums(shape.items(words), word_sum(a * b, words))
+    sums = partial_sums(SUMS, word_sum(a * b, words), zeroed=True)
     return Input(a, words), Input(b, words), sums
 
 
@@ -91,19 +92,16 @@ def candidates(rig: Rig, *, stores: bool) -> list[Shape]:
         return [Shape(16, 1, 4096, 1, True), Shape(16, 1, 4096, 4, True), Shape(16, 1, 4096, 4)]
     if rig.traits.is_cpu:
         return [Shape(16, 1, 4096, streams) for streams in (1, 4, 8)]
+    half = max(1, group // 2)
     if stores:
-        return [
-            Shape(4, group, 1),
-            Shape(4, group // 2, 1),
-            Shape(4, group, 2, 2),
-            Shape(2, group, 2, 2),
-        ]
-    return [Shape(4, group, 256), Shape(4, group, 64), Shape(4, group, 64, 4)]
+        return [Shape(4, group, 1), Shape(2, group, 1), Shape(2, group, 2, 2)]
+    # Brief groups end together; long ones suit GPUs whose atomics are slow.
+    return [Shape(4, half, 8, 8), Shape(4, group, 16, 16), Shape(4, group, 256)]
 
 
 def streaming(arguments: Arguments, arrays: int, shape: Shape, rig: Rig) -> Trial:
     size_bytes = main_memory_bytes(rig)
-    defines = {"WIDTH": shape.width, "GROUP": shape.group, "COUNT": shape.count}
+    defines = {"WIDTH": shape.width, "GROUP": shape.group, "COUNT": shape.count, "SUMS": SUMS}
     defines |= {"STREAMS": shape.streams, "BYPASS": int(shape.bypass), "PERIOD": WRITE_PERIOD}
     # A compiler with no non-temporal store fails this shape's build, and the others go on.
     kernel = rig.kernel(SOURCE, arguments.__name__, **defines)

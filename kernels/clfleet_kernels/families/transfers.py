@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -38,6 +39,15 @@ def check_on_host(words: Words) -> None:
             compare(part, Output(random_words(), words.size), start)
 
 
+def map_words(rig: Rig, buffer: cl.Buffer) -> Words:
+    """The buffer stays mapped until the array's `base` is released."""
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    mapped: Any = cl.enqueue_map_buffer(
+        rig.queue, buffer, access, 0, (buffer.size // 4,), np.dtype("u4")
+    )
+    return cast(Words, mapped[0])
+
+
 def _size_bytes(rig: Rig) -> int:
     return host_side_bytes(rig, (32 if rig.traits.is_cpu else 64) * MIB)
 
@@ -52,10 +62,7 @@ def pinned(rig: Rig) -> tuple[Words, Words]:
 
     def mapping() -> Words:
         buffer = cl.Buffer(rig.context, cl.mem_flags.ALLOC_HOST_PTR, _size_bytes(rig))
-        access = cl.map_flags.READ | cl.map_flags.WRITE
-        return cl.enqueue_map_buffer(rig.queue, buffer, access, 0, (buffer.size // 4,), np.uint32)[
-            0
-        ]
+        return map_words(rig, buffer)
 
     return fill(mapping()), mapping()
 
@@ -74,12 +81,17 @@ def transfer(
             incoming.fill(POISON)
 
     def run() -> tuple[()]:
-        if up:
-            cl.enqueue_copy(rig.queue, rig.memory.buffer(target), outgoing, is_blocking=not overlap)
+        # The event must be kept: pyopencl waits for a copy when its event is dropped.
+        sending = up and cl.enqueue_copy(
+            rig.queue, rig.memory.buffer(target), outgoing, is_blocking=not overlap
+        )
+        if overlap:
             rig.queue.flush()
         if down:
             cl.enqueue_copy(back, incoming, rig.memory.buffer(source))
-        rig.queue.finish()
+        if sending:
+            # A blocking write may return as soon as the driver has staged the data.
+            rig.queue.finish()
         return ()
 
     def check() -> None:

@@ -1,10 +1,11 @@
-// Reads blocks of GROUP * RUN vectors round and round. A group starts `lead` blocks after the one
-// before it and advances by `stride`, within `span` blocks that begin `share` after that one's.
+// Reads `steps` consecutive blocks of GROUP * RUN vectors, going round a ring of `span` blocks.
+// Either each group has a ring of its own, `share` blocks after the last one's, or all have the
+// same and each starts `lead` blocks after the last.
 
 kernel void cycle(global const uintN *data, global uint *sums, uint share, uint span, uint lead,
-                  uint stride, uint steps) {
+                  uint steps) {
     data += (size_t)get_group_id(0) * share * (GROUP * RUN) + get_local_id(0);
-    uint block = (uint)get_group_id(0) * lead % span;
+    uint block = get_group_id(0) * lead % span;
     uintN a = 0, b = 0, c = 0, d = 0;
     for (uint step = 0; step < steps; step++) {
         global const uintN *rows = data + (size_t)block * (GROUP * RUN);
@@ -15,8 +16,7 @@ kernel void cycle(global const uintN *data, global uint *sums, uint share, uint 
             c += rows[(k + 2) * GROUP];
             d += rows[(k + 3) * GROUP];
         }
-        block += stride;
-        if (block >= span) block -= span;
+        if (++block == span) block = 0;
     }
-    sums[get_global_id(0)] = SUM_LANES(a + b + c + d);
+    atomic_add(&sums[get_global_id(0) % SUMS], SUM_LANES(a + b + c + d));
 }

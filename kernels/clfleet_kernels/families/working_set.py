@@ -27,33 +27,38 @@ WANTED_CACHES, NEEDED_CACHES = 8, 3
 # If half of the size reads this much faster, the curve has not flattened yet.
 STILL_FALLING = 1.3
 SIMULATED_BYTES = 64 * KIB
+# Rusticl counts the rounds of the inner loop towards its limit too.
+MAX_SHARE_BLOCKS = MAX_LOOP_ROUNDS // 16
+LARGEST_GPU_L1_BYTES = 256 * KIB
 # An offset that is a multiple of this finds the same data, aligned to the same 128 bytes.
 WINDOW_STEP_WORDS = 32 * PERIOD
 
 
 def cycling(rig: Rig, size_bytes: int, effort: int = 1) -> Trial:
-    """Read the working set once, or until each group has made `effort` steps."""
+    """Read the working set once, or as often as it takes for `effort` blocks per compute unit."""
     traits = rig.traits
     width, group, run = (16, 1, 64) if traits.is_cpu else (4, min(traits.group, 128), 4)
     block_words = width * group * run
     blocks = size_bytes // 4 // block_words
     if traits.is_cpu:
         # Each thread goes round a contiguous share of its own.
-        groups = max(min(traits.units, blocks), -(-blocks // MAX_LOOP_ROUNDS))
+        groups = max(min(traits.units, blocks), -(-blocks // MAX_SHARE_BLOCKS))
         share = blocks // groups
-        steps, blocks = max(1, effort // share) * share, groups * share
-        walk = (share, share, 0, 1 % share)
+        # With more groups than threads, a second lap would find a share in the cache.
+        laps = max(1, effort // share) if groups <= traits.units else 1
+        steps, blocks = laps * share, groups * share
+        walk = (share, share, 0)
     else:
-        # The groups take the next blocks in order. There is an odd number of them, so that each
-        # comes to every block and none lives off its unit's L1.
-        groups = max(traits.units * 8, -(-blocks // MAX_LOOP_ROUNDS) + 2) // 2 * 2 - 1
-        steps = max(effort, -(-blocks // groups))
-        walk = (0, blocks, 1, groups % blocks)
+        # Groups that live long drift apart, and then read what others have just fetched. Past
+        # the size of an L1 cache they are brief, so that the device sweeps the set in order.
+        steps = 64 if size_bytes <= LARGEST_GPU_L1_BYTES else 2
+        groups = -(-max(blocks, effort * traits.units) // steps)
+        walk = (0, blocks, steps)
     passes, rest = divmod(groups * steps, blocks)
     data = Input(random_words(), size_bytes // 4)
     whole, part = (word_sum(data.table, n * block_words) for n in (blocks, rest))
-    sums = partial_sums(groups * group, passes * whole + part)
-    kernel = rig.kernel(SOURCE, "cycle", WIDTH=width, GROUP=group, RUN=run)
+    sums = partial_sums(group * 256, passes * whole + part, zeroed=True)
+    kernel = rig.kernel(SOURCE, "cycle", WIDTH=width, GROUP=group, RUN=run, SUMS=sums.count)
     launch = Launch(kernel, groups * group, group, data, sums, *walk, steps)
     return rig.trial(launch, work=groups * steps * block_words * 4, size_bytes=size_bytes)
 

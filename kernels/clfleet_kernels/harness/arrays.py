@@ -58,6 +58,7 @@ class Readback:
 
     count: int
     check: Callable[[NDArray[np.uint32]], None]
+    zeroed: bool = False
 
     @property
     def nbytes(self) -> int:
@@ -103,7 +104,7 @@ def word_sum(table: Values, count: int) -> int:
     return (periods * int(words.sum(dtype=np.uint64)) + int(words[:rest].sum())) % 2**32
 
 
-def partial_sums(count: int, total: int) -> Readback:
+def partial_sums(count: int, total: int, *, zeroed: bool = False) -> Readback:
     """An output of `count` words that must add up to `total`, wrapping as `uint` does."""
 
     def check(words: NDArray[np.uint32]) -> None:
@@ -111,7 +112,7 @@ def partial_sums(count: int, total: int) -> Readback:
         if found != total % 2**32:
             raise Wrong(f"the checksum is {found:#010x}, and should be {total % 2**32:#010x}")
 
-    return Readback(count, check)
+    return Readback(count, check, zeroed)
 
 
 def compare(found: Values, output: Output, start: int = 0) -> None:

@@ -1,6 +1,5 @@
 """Building kernels, each program once."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -41,11 +40,10 @@ class Compiler:
 
     def _build(self, source: Path, options: str) -> cl.Program | str:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                program = cl.Program(self._context, _PRELUDE + source.read_text())
-                program.build(options)
-                return program
+            program = cl.Program(self._context, _PRELUDE + source.read_text())
+            program.build(options)
         except cl.RuntimeError as error:
             lines = [line.strip() for line in str(error).splitlines()]
             causes = [line for line in lines if "error" in line.lower()] or lines
             return f"{source.name} does not build: " + "\n".join(dict.fromkeys(causes))
+        return program

@@ -3,7 +3,8 @@
 
 size_t first_word(void) { return get_global_id(0) * 16; }
 
-uint phase(uint period) { return (uint)get_global_id(0) % period * 16 % period; }
+// In 64 bits: Intel's CPU runtime 2025.0 gets a 32-bit remainder wrong on Zen 5.
+uint phase(uint period) { return first_word() % period; }
 
 kernel void fill(global uint *array, ulong words, uint value) {
     const size_t first = first_word();

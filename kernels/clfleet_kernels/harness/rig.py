@@ -8,19 +8,17 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pyopencl as cl
 
-from clfleet_kernels.harness.arrays import Array, Output
+from clfleet_kernels.harness.arrays import Array, Output, Readback
 from clfleet_kernels.harness.compiler import ANY_STANDARD, Compiler
 from clfleet_kernels.harness.memory import Memory
 from clfleet_kernels.harness.outcomes import BuildFailed, Unsupported
-from clfleet_kernels.harness.timing import Timer
-from clfleet_kernels.harness.traits import Surroundings, floor_power_of_two, traits_of
+from clfleet_kernels.harness.timing import SPIN_SOURCE, Timer
+from clfleet_kernels.harness.traits import Surroundings, Traits, floor_power_of_two, traits_of
 from clfleet_kernels.harness.trial import Trial
 
 T = TypeVar("T")
 Range = int | tuple[int, ...]
 
-# Long enough that a launch's fixed cost is lost in it, and far below any desktop's watchdog.
-_LAUNCH_S = 0.002
 _MAX_EFFORT = 2**24
 
 
@@ -41,7 +39,7 @@ class Launch:
 class Rig:
     def __init__(self, device: cl.Device, surroundings: Surroundings) -> None:
         self.device = device
-        self.traits = traits_of(device, surroundings)
+        self._surroundings = surroundings
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(
             self.context, properties=cl.command_queue_properties.PROFILING_ENABLE
@@ -49,13 +47,21 @@ class Rig:
         self._compiler = Compiler(self.context)
         self._remembered: dict[Callable[[Rig], Any], Any] = {}
 
+    # These three build kernels, so they wait until a failure has a metric to belong to.
+
+    @cached_property
+    def traits(self) -> Traits:
+        # Rusticl allows any kernel far smaller groups than its device claims.
+        largest_group = self._largest_group(self.kernel(SPIN_SOURCE, "spin"))
+        return traits_of(self.device, self._surroundings, largest_group)
+
     @cached_property
     def memory(self) -> Memory:
         return Memory(self.queue, self._compiler, self.traits)
 
     @cached_property
     def timer(self) -> Timer:
-        return Timer(self.queue, self._compiler)
+        return Timer(self.queue, self.kernel(SPIN_SOURCE, "spin"))
 
     def kernel(self, source: Path, name: str, **defines: object) -> cl.Kernel:
         """A kernel that every driver should build. Keywords become macros."""
@@ -99,11 +105,13 @@ class Rig:
             trial.prepare()
             # The first launch may compile, and any one may be disturbed.
             seconds = self.timer.time(trial.run).best_s
-            if seconds >= _LAUNCH_S or effort == 1:
+            if seconds >= self.timer.launch_s or effort == 1:
                 seconds = min(seconds, self.timer.time(trial.run).best_s)
-            if seconds >= _LAUNCH_S:
+            if seconds >= self.timer.launch_s:
                 return trial
-            effort = min(most, effort * max(2, min(floor_power_of_two(_LAUNCH_S / seconds), 64)))
+            effort = min(
+                most, effort * max(2, min(floor_power_of_two(self.timer.launch_s / seconds), 64))
+            )
 
     def trial(
         self, *launches: Launch, work: float, size_bytes: int = 0, first: Sequence[Launch] = ()
@@ -111,7 +119,9 @@ class Rig:
         """Time `launches` in order, and check their outputs. `first` runs untimed, each round."""
         arguments = (argument for launch in (*first, *launches) for argument in launch.arguments)
         arrays = list(dict.fromkeys(a for a in arguments if isinstance(a, Array)))
-        zeroed = [array for array in arrays if isinstance(array, Output) and array.zeroed]
+        zeroed = [
+            array for array in arrays if isinstance(array, Output | Readback) and array.zeroed
+        ]
         for launch in (*first, *launches):
             self._require_group(launch)
 
@@ -133,9 +143,12 @@ class Rig:
         bound: list[Callable[[], cl.Event]] = []
         return Trial(prepare, run, check, work, size_bytes)
 
-    def _require_group(self, launch: Launch) -> None:
+    def _largest_group(self, kernel: cl.Kernel) -> int:
         info = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        allowed = cast(int, launch.kernel.get_work_group_info(info, self.device))
+        return cast(int, kernel.get_work_group_info(info, self.device))
+
+    def _require_group(self, launch: Launch) -> None:
+        allowed = self._largest_group(launch.kernel)
         if (needed := int(np.prod(launch.group))) > allowed:
             raise Unsupported(f"needs groups of {needed}, and the driver allows it {allowed}")
 

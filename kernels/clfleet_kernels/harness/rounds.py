@@ -28,19 +28,21 @@ def measure(
     Ends early after an OpenCL error, since any later call may hang: a fresh process must go on.
     """
     earlier = {result.metric: result for result in resume}
-    turns = deque(
-        Measurement(benchmark, rig, EFFORTS[profile], earlier.get(benchmark.name, Result()))
-        for benchmark in benchmarks
-        if benchmark.kind != "endurance"
-    )
-    # These leave the device hot, so they come when all others are done.
-    last = deque(
-        Endurance(benchmark, rig) for benchmark in benchmarks if benchmark.kind == "endurance"
-    )
+    turns, hot = deque[Measurement | Endurance](), deque[Measurement | Endurance]()
+    for benchmark in benchmarks:
+        (hot if benchmark.hot else turns).append(
+            Endurance(benchmark, rig)
+            if benchmark.kind == "endurance"
+            else Measurement(
+                benchmark, rig, EFFORTS[profile], earlier.get(benchmark.name, Result())
+            )
+        )
     total, taken = len(benchmarks), 0
-    while turns or last:
-        measurement = (turns or last).popleft()
-        begun, ended = min(taken, total) / total, (total - len(turns) - len(last) - 1) / total
+    while turns or hot:
+        if not turns:
+            turns.append(hot.popleft())
+        measurement = turns.popleft()
+        begun, ended = min(taken, total) / total, (total - len(turns) - len(hot) - 1) / total
         fraction = _FIRST_ROUND_SHARE * begun + (1 - _FIRST_ROUND_SHARE) * ended
         yield WorkerEvent(
             step=WorkerEvent.Step(metric=measurement.benchmark.name, fraction=fraction)

@@ -8,9 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clfleet_kernels.harness.compiler import Compiler
-
-_SOURCE = Path(__file__).with_suffix(".cl")
+SPIN_SOURCE = Path(__file__).with_suffix(".cl")
 # The two clocks tick apart a little, and the device's may be coarse.
 _CLOCK_SKEW, _CLOCK_GRAIN_S = 1.02, 20e-6
 # A true device clock sees nearly all of a long launch; the faulty ones known see 3% or less.
@@ -32,10 +30,15 @@ class Timing(NamedTuple):
 
 
 class Timer:
-    def __init__(self, queue: cl.CommandQueue, compiler: Compiler) -> None:
+    def __init__(self, queue: cl.CommandQueue, spin: cl.Kernel) -> None:
         self._queue = queue
         self._trusted = True
-        self._trusted = self._device_clock_is_true(compiler)
+        self._trusted = self._device_clock_is_true(spin)
+
+    @property
+    def launch_s(self) -> float:
+        """A launch this long drowns its fixed cost, and is far below any desktop's watchdog."""
+        return 0.002 if self._trusted else 0.01
 
     def time(self, run: Callable[[], Sequence[cl.Event]], batch: int = 1) -> Timing:
         self._queue.finish()
@@ -62,9 +65,8 @@ class Timer:
         possible = min(spans_ns) > 0 and total_s <= host_s * _CLOCK_SKEW + _CLOCK_GRAIN_S
         return total_s if possible else None
 
-    def _device_clock_is_true(self, compiler: Compiler) -> bool:
+    def _device_clock_is_true(self, spin: cl.Kernel) -> bool:
         """Lengthen a launch until the clocks agree on it, or clearly never will."""
-        spin = compiler.kernel(_SOURCE, "spin", {})
         sink = cl.Buffer(self._queue.context, cl.mem_flags.WRITE_ONLY, 4)
 
         def spinning(rounds: int) -> Timing:

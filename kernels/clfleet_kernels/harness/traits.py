@@ -28,11 +28,9 @@ class Traits:
     # A simulator such as Oclgrind checks kernels rather than times them: it gets tiny sizes.
     is_simulator: bool
     takes_ptx: bool
-    shares_host_memory: bool
     units: int
     # The group size of ordinary kernels: 256 where the device allows it.
     group: int
-    extensions: frozenset[str]
     # No cache between the device and its memory is larger.
     cache_bound_bytes: int
     # Half of what is free, since others may need some too.
@@ -48,10 +46,9 @@ def ceil_power_of_two(number: int) -> int:
     return 1 << (number - 1).bit_length()
 
 
-def traits_of(device: cl.Device, surroundings: Surroundings) -> Traits:
+def traits_of(device: cl.Device, surroundings: Surroundings, largest_group: int) -> Traits:
     is_cpu = device.type & ~cl.device_type.DEFAULT == cl.device_type.CPU
-    shared = is_cpu or bool(device.host_unified_memory)
-    if shared:
+    if is_cpu or device.host_unified_memory:
         hidden_cache, free = surroundings.host_cache_bytes, surroundings.host_free_bytes
     else:
         hidden_cache = min(device.global_mem_size // 100, _LARGEST_GPU_CACHE_BYTES)
@@ -61,10 +58,8 @@ def traits_of(device: cl.Device, surroundings: Surroundings) -> Traits:
         is_cpu=is_cpu,
         is_simulator=device.platform.name == "Oclgrind",
         takes_ptx=device.platform.name == "NVIDIA CUDA",
-        shares_host_memory=shared,
         units=device.max_compute_units,
-        group=floor_power_of_two(min(256, device.max_work_group_size)),
-        extensions=frozenset(device.extensions.split()),
+        group=floor_power_of_two(min(256, largest_group)),
         cache_bound_bytes=max(device.global_mem_cache_size, hidden_cache),
         budget_bytes=budget,
         max_buffer_bytes=min(device.max_mem_alloc_size, budget),

@@ -3,13 +3,18 @@
 import csv
 import json
 import re
+import shutil
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any, TextIO
 
 from clfleet_proto.console.text import figure, printable
 from clfleet_proto.table import Table
 
+_PIPED_WIDTH = 100
+_NOTE_INDENT = 16
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?Z")
@@ -30,6 +35,19 @@ def write(table: Table, form: str, brief: Sequence[str] = (), out: TextIO | None
     else:
         shown = _narrow(table, brief) if brief else table
         out.write(_tabulate(shown, markdown=False, rounded=bool(brief)))
+
+
+def width() -> int:
+    return shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
+
+
+def write_notes(notes: Iterable[tuple[str, str]], out: TextIO | None = None) -> None:
+    """Topics with their sentences, wrapped, and then a blank line."""
+    for topic, text in notes:
+        opening = f"  {topic}: ".ljust(_NOTE_INDENT)
+        wrapper = textwrap.TextWrapper(width(), opening, " " * _NOTE_INDENT, break_on_hyphens=False)
+        print(wrapper.fill(printable(text)), file=out)
+    print(file=out)
 
 
 def _write_json(table: Table, out: TextIO) -> None:
@@ -78,7 +96,7 @@ def _tabulate(table: Table, *, markdown: bool, rounded: bool) -> str:
         for row in (table.columns, *rows)
     )
     alignment = [
-        "right" if any(type(value) in (int, float) for value in column) else "left"
+        "right" if any(type(value) in (int, float, Decimal) for value in column) else "left"
         for column in zip(*rows, strict=True)
     ]
     style = "pipe" if markdown else "simple"
