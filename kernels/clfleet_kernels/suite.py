@@ -22,12 +22,15 @@ def built_in_families() -> list[ModuleType]:
     return [module for module in modules if hasattr(module, "BENCHMARKS")]
 
 
+def built_in() -> dict[str, Benchmark]:
+    found = (benchmark for module in built_in_families() for benchmark in module.BENCHMARKS)
+    return {b.name: b for b in sorted(found, key=lambda b: metric_order(b.name))}
+
+
 @cache
 def load() -> tuple[dict[str, Benchmark], dict[str, str]]:
     """Return the benchmarks by name, and the cause for each added package that is left out."""
-    built_in = (benchmark for module in built_in_families() for benchmark in module.BENCHMARKS)
-    benchmarks = {b.name: b for b in sorted(built_in, key=lambda b: metric_order(b.name))}
-    broken = {}
+    benchmarks, broken = built_in(), {}
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
             added = {benchmark.name: benchmark for benchmark in entry.load().BENCHMARKS}

@@ -18,6 +18,8 @@ class Address(NamedTuple):
         try:
             parts = urlsplit(f"//{text}")
             port = default_port if parts.port is None else parts.port
+            # Raises if the name has an empty or overlong part.
+            (parts.hostname or "").encode("idna")
         except ValueError:
             raise wrong from None
         if parts.netloc != text or not text or text.isdigit() or set(text) & set("@ "):

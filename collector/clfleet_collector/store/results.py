@@ -49,13 +49,13 @@ def _connect(file: Path, read_only: bool, settings: dict[str, str]) -> Connectio
         raise BadInput(f"cannot open {file}: {cause}; {cure}") from None
 
 
-def _steps(connection: Connection, file: Path, schema: Path) -> list[tuple[int, str]]:
+def _steps(connection: Connection, file: Path) -> list[tuple[int, str]]:
     try:
         version = connection.execute("SELECT max(version) FROM store.schema_versions").fetchall()
     except duckdb.CatalogException:
         version = [(0,)]
     try:
-        return migrations.pending(schema, version[0][0], file)
+        return migrations.pending(SCHEMA, version[0][0], file)
     except BadInput:
         connection.close()
         raise
@@ -63,13 +63,13 @@ def _steps(connection: Connection, file: Path, schema: Path) -> list[tuple[int, 
 
 def open_for_reading(file: Path, **settings: str) -> Connection:
     connection = _connect(file, True, settings)
-    if _steps(connection, file, SCHEMA):
+    if _steps(connection, file):
         connection.close()
         raise Outdated
     return connection
 
 
-def open_for_writing(file: Path, schema: Path = SCHEMA) -> Connection:
+def open_for_writing(file: Path) -> Connection:
     """Create or migrate the file. Each step is one transaction."""
     if not file.exists():
         # A file cut short in its first moments would never open again.
@@ -79,7 +79,7 @@ def open_for_writing(file: Path, schema: Path = SCHEMA) -> Connection:
         fresh.chmod(0o600)
         fresh.rename(file)
     connection = _connect(file, False, {})
-    steps = _steps(connection, file, schema)
+    steps = _steps(connection, file)
     try:
         for version, script in steps:
             with transaction(connection):

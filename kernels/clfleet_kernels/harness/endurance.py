@@ -37,8 +37,8 @@ class Endurance:
 
     def _spell(self, trial: Trial) -> float:
         trial.prepare()
-        seconds, until = [], time.monotonic() + self.spell_s
-        while time.monotonic() < until:
+        seconds, until = list[float](), time.monotonic() + self.spell_s
+        while not seconds or time.monotonic() < until:
             seconds.append(self.rig.timer.time(trial.run, _BATCH).best_s)
         trial.check()
         return statistics.median(seconds)

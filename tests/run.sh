@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Every check, after installing what it needs: tests/run.sh [--all] [PYTEST ARGUMENTS]
+#
+# --all adds the tests that need further drivers or a fresh install. It needs Debian and
+# micromamba, and installs Intel's CPU runtime, which accepts Intel's licence.
+set -euo pipefail
+# shellcheck source=deploy/setup.sh
+source "$(dirname "$0")/../deploy/setup.sh"
+cd "$checkout"
+
+ensure_environment collector,dev
+if [[ ! -f /etc/OpenCL/vendors/pocl.icd ]]; then
+    say "installing the distribution's PoCL, which the tests run on"
+    install_pocl
+fi
+selection=(-m "not heavy")
+if [[ ${1:-} == --all ]]; then
+    shift
+    selection=()
+    tests/drivers.sh install oclgrind rusticl pocl-6.0 pocl-7.1 intel-2026.2.1
+fi
+
+ruff check .
+ruff format --check .
+mypy
+lint-imports
+
+stubs=$(mktemp -d)
+trap 'rm -rf "$stubs"' EXIT
+proto/generate.sh "$stubs"
+diff -rq -x __pycache__ -x __init__.py -x '*.proto' "$stubs/clfleet_proto/v1" proto/clfleet_proto/v1 ||
+    die "the generated stubs are stale; run proto/generate.sh"
+
+pytest -n 2 --dist worksteal "${selection[@]}" "$@"

@@ -1,0 +1,79 @@
+"""Made-up runs, and real stores that hold them."""
+
+import itertools
+import time
+import uuid
+
+from clfleet_collector.folder import DataFolder
+from clfleet_collector.queries.answer import answer
+from clfleet_collector.store.control import open_control
+from clfleet_collector.store.ingest import Arrival, Ingest
+from clfleet_collector.store.results import open_for_writing
+from clfleet_proto.identity import driver_id
+from clfleet_proto.v1 import results_pb2 as pb
+from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
+
+DAY_MS = 86_400_000
+NOW_MS = int(time.time()) * 1000
+_sequence = itertools.count(1)
+
+
+def driver(version="550.10", platform="CUDA", **fields):
+    return pb.Driver(platform=platform, version=version, **fields)
+
+
+def target(version="550.10", model="X100", slot=0, type="gpu", **fields):
+    device = pb.Device(locator=f"pci:{slot}:{model}", type=type, model=model, name=f"{type}{slot}")
+    return pb.Target(device=device, driver=driver(version, **fields))
+
+
+def result(metric, value, version=1, **fields):
+    lower = metric.startswith("launch")
+    made = pb.Result(metric=metric, version=version, unit="us" if lower else "GB/s", **fields)
+    made.better = pb.BETTER_LOWER if lower else pb.BETTER_HIGHER
+    if isinstance(value, str):
+        made.status, made.reason = pb.Status.Value(f"STATUS_{value.upper()}"), "because"
+    else:
+        made.status, made.value, made.ci_low, made.ci_high = pb.STATUS_OK, value, value, value
+        made.samples.extend([value] * 3)
+    return made
+
+
+def run(values=None, on=None, days_ago=0.0, beside=(), version=1, **fields):
+    return pb.Run(
+        **{"id": uuid.uuid4().hex, "sequence": next(_sequence), **fields},
+        started=pb.Clock(unix_ms=NOW_MS - int(days_ago * DAY_MS)),
+        target=on or target(),
+        sibling_driver_ids=[driver_id(driver(other)) for other in beside],
+        results=[result(m, v, version) for m, v in (values or {"memory.read": 100}).items()],
+    )
+
+
+class Store:
+    def __init__(self, path):
+        path.mkdir(exist_ok=True)
+        self.folder = DataFolder(path)
+        open_control(self.folder.control_file).close()
+        self.connection = open_for_writing(self.folder.results_file)
+        self.ingest = Ingest(self.connection)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.connection.close()
+
+    def arrival(self, host, made):
+        host_id, _ = self.ingest.named_host(host)
+        return Arrival(made, host_id, "5b001000", made.started.unix_ms, NOW_MS)
+
+    def add(self, host, *runs):
+        self.ingest.store([self.arrival(host, made) for made in runs])
+
+    def sql(self, query):
+        return self.connection.execute(query).fetchall()
+
+    def ask(self, name, *columns, **selector):
+        request = QueryRequest(name=name, selector=Selector(**selector))
+        records = answer(request, self.connection, self.folder.control_file, ()).records()
+        return [tuple(record[c] for c in columns) for record in records] if columns else records
