@@ -12,6 +12,8 @@ Suite version {version}. `python -m clfleet_kernels.manual` generates this page,
 `agent bench --list` prints the same. [Measuring](measuring.md) explains peaks, probes and profiles.
 Units are decimal. A metric runs in the profile named and in every larger one."""
 
+_HEADINGS = "| metric | version | unit | kind | profile | measures | counted as | checked by |"
+
 
 def _lines() -> Iterator[str]:
     yield _INTRODUCTION.format(version=suite.VERSION)
@@ -24,7 +26,7 @@ def _lines() -> Iterator[str]:
     for first, *others in rows.values():
         if family != (family := first.name.partition(".")[0]):
             yield f"\n## {family}\n"
-            yield "| metric | version | unit | kind | profile | measures | counted as | checked by |"
+            yield _HEADINGS
             yield "|---" * 8 + "|"
         names = ", ".join([f"`{first.name}`", *(f"`/{b.name.partition('/')[2]}`" for b in others)])
         about = first.about

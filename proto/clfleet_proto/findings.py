@@ -4,6 +4,7 @@ A rule that lacks a metric says nothing.
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from clfleet_proto.console.text import some_of
@@ -16,7 +17,7 @@ Values = Mapping[str, float]
 # A smaller ratio is no reason to write code differently.
 _NOTABLE = 1.15
 # Data that reads this much faster than main memory comes from a cache.
-_CACHED = 1.3
+_CACHED, _SURELY_CACHED = 1.3, 2
 # A copy takes at least as long as the kernel that reads the same bytes.
 _ZERO_COPY_SHARE = 0.75
 _WAYS = {"copied": "copying", "host_pointer": "USE_HOST_PTR", "mapped": "mapping", "svm": "SVM"}
@@ -44,6 +45,13 @@ def _size(nbytes: int) -> str:
     return size_name(nbytes, " ")
 
 
+def _memory_speed(values: Values) -> float:
+    """On a shared machine memory's speed moves within a run, and the sweep's end is the fairer."""
+    points, read = curve(values, "memory.bandwidth"), values.get("memory.read", 0)
+    end = points[-1][1] if points else 0
+    return max(read, end) if end <= _SURELY_CACHED * read else read
+
+
 def _caches(values: Values) -> str | None:
     found = levels(curve(values, "memory.latency"))
     if len(found) < 2:
@@ -53,16 +61,20 @@ def _caches(values: Values) -> str | None:
         f"L{n} to {_size(c.size_bytes)}, {_rough(c.latency_ns)} ns" for n, c in enumerate(caches, 1)
     ]
     bandwidth = dict(curve(values, "memory.bandwidth")).get(last.size_bytes)
-    is_memory = bandwidth and bandwidth <= _CACHED * values.get("memory.read", 0)
+    is_memory = bandwidth and bandwidth <= _CACHED * _memory_speed(values)
     parts.append(f"{'main memory' if is_memory else 'beyond'}, {_rough(last.latency_ns)} ns.")
     return "; ".join(parts)
 
 
 def _sizes(values: Values) -> str | None:
-    launch_ns, memory = 1000 * values["launch.roundtrip"], values["memory.read"]
+    launch_ns, memory = 1000 * values["launch.roundtrip"], _memory_speed(values)
+    if not memory:
+        return None
     points = curve(values, "memory.bandwidth")
     launch_to = max((size for size, speed in points if size / speed < launch_ns), default=0)
-    cache_to = max((size for size, speed in points if speed > _CACHED * memory), default=0)
+    # No cache holds an array that is larger than one which it failed to hold.
+    cached = itertools.takewhile(lambda p: p[0] <= launch_to or p[1] > _CACHED * memory, points)
+    cache_to = max((size for size, _ in cached), default=0)
     parts = [f"by the launch up to {_size(launch_to)}"] if launch_to else []
     parts += [f"by a cache up to {_size(cache_to)}"] * (cache_to > launch_to)
     if points and points[-1][0] > max(launch_to, cache_to):
@@ -80,11 +92,12 @@ def _local(values: Values) -> str:
 
 def _reductions(values: Values) -> str | None:
     parts = [
-        f"{way}_reduce_add is {_against(values[f'reduce.{way}'], values['reduce.local_tree'])}"
+        f"{way}_reduce_add is {_against(values[f'reduce.{way}'], values['reduce.local_tree'])} "
+        "the hand-written tree."
         for way in ("work_group", "sub_group")
         if f"reduce.{way}" in values
     ]
-    return f"{', and '.join(parts)} the hand-written tree." if parts else None
+    return " ".join(parts) or None
 
 
 def _layout(values: Values) -> str:

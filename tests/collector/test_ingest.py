@@ -144,5 +144,5 @@ def test_epochs(store, steps, epochs):
     """Each step is the driver that ran, then any installed beside it. They arrive backwards."""
     runs = [run(on=target(s[0]), beside=s[1:], days_ago=9 - n) for n, s in enumerate(steps.split())]
     store.add("a", run(on=target("Z", platform="other"), days_ago=7.5), *reversed(runs))
-    query = "SELECT driver, runs, replaced_at IS NOT NULL FROM epochs WHERE driver <> 'Z' ORDER BY first_run"
-    assert store.sql(query) == epochs
+    query = "SELECT driver, runs, replaced_at IS NOT NULL FROM epochs WHERE driver <> 'Z'"
+    assert store.sql(f"{query} ORDER BY first_run") == epochs

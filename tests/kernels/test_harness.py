@@ -207,3 +207,19 @@ def test_a_curve_that_still_falls_gets_a_larger_size(rig, monkeypatch):
         rig.traits, cache_bound_bytes=MIB, budget_bytes=2**33, max_buffer_bytes=2**33
     )
     assert main_memory_bytes(rig) == 1024 * MIB
+
+
+def test_only_a_missing_feature_is_remembered(tmp_path):
+    device = cl.get_platforms()[0].get_devices()[0]
+    source = tmp_path / "wish.cl"
+
+    def wish(code):
+        source.write_text(code)
+        with pytest.raises(Unsupported):
+            Rig(device, Surroundings(cache_folder=tmp_path)).optional_kernel(source, "k", "wish")
+        return len(list(tmp_path.glob("*.refused")))
+
+    assert wish("#error the disk is full") == 0
+    assert wish("kernel void k(global int *x) { *x = no_such_thing; }") == 3
+    source.write_text("kernel void k(global int *x) { *x = 1; }")
+    assert Rig(device, Surroundings(cache_folder=tmp_path)).optional_kernel(source, "k", "wish")

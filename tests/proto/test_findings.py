@@ -101,7 +101,8 @@ def handover(*times):
         (
             {"structs.kernel": 100, "structs.transfer": 3900, "structs.host": 1000},
             "offload",
-            "10 times as fast as the host's threads; with its transfers it is 4.0 times slower than them.",
+            "10 times as fast as the host's threads; "
+            "with its transfers it is 4.0 times slower than them.",
         ),
         ({"sustained.retained": 88}, "throttling", "loses 12% in 30 s of load."),
         ({"sustained.retained": 100.2}, "throttling", "keeps its speed through 30 s of load."),
@@ -115,3 +116,9 @@ def test_each_finding_follows_its_numbers(values, topic, ending):
 
 def test_no_numbers_no_findings():
     assert found({"memory.read": 5, "memory.latency/odd": 1, "reduce.work_group": 3}) == {}
+
+
+def test_memory_that_speeds_up_within_a_run_is_no_cache():
+    moved = found(CPU | sweep("memory.bandwidth", 2**26, [71, 88, 86]))
+    assert moved["sizes"].endswith("by a cache up to 32 MiB, by main memory beyond.")
+    assert moved["caches"].endswith("main memory, 148 ns.")

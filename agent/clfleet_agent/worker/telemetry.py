@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -54,6 +55,7 @@ class Telemetry:
             host_cache_bytes=hardware.last_cache_bytes(),
             host_free_bytes=hardware.free_memory_bytes(),
             device_free_bytes=max(int(free), 1) if free else 0,
+            cache_folder=Path(os.environ["XDG_CACHE_HOME"]),
         )
 
     def before(self) -> dict[str, str]:

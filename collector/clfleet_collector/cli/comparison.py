@@ -18,7 +18,7 @@ from clfleet_proto.vocabulary import HEADLINE_METRICS, OLD_AFTER_DAYS, metric_or
 _GAP = "  "
 _MIN_COLUMN_WIDTH = 16
 _MAX_COLUMN_WIDTH = 30
-_MAX_LABEL_WIDTH = 28
+_MIN_LABEL_WIDTH, _MAX_LABEL_WIDTH = 16, 28
 _MAX_FAULTS = 10
 _SHARE_WIDTH = len(" 100%")
 _MARKS = {
@@ -33,11 +33,13 @@ class Contender:
     """A device under a driver."""
 
     about: Record
+    # What all host names end in.
+    domain: str
     results: dict[str, Record] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
-        return printable(f"{self.about['host']} {self.about['device']}")
+        return printable(f"{self.about['host'].removesuffix(self.domain)} {self.about['device']}")
 
     @property
     def kind(self) -> list[str]:
@@ -66,11 +68,19 @@ def _natural(text: str) -> list[str | int]:
     return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", text))]
 
 
+def _shared_domain(hosts: set[str]) -> str:
+    domains = {host.partition(".")[2] for host in hosts}
+    domain = domains.pop()
+    return f".{domain}" if not domains and domain[-1:].isalpha() else ""
+
+
 def render(records: Sequence[Record], width: int) -> Iterator[str]:
     found: dict[tuple[str, str], Contender] = {}
     units: dict[str, str] = {}
+    domain = _shared_domain({record["host"] for record in records})
     for record in records:
-        contender = found.setdefault((record["device_id"], record["driver_id"]), Contender(record))
+        key = (record["device_id"], record["driver_id"])
+        contender = found.setdefault(key, Contender(record, domain))
         contender.results[record["metric"]] = record
         if not record["other_version"]:
             units[record["metric"]] = printable(record["unit"])
@@ -126,7 +136,6 @@ def _side_by_side(
 def _one_per_line(
     contenders: Sequence[Contender], units: dict[str, str], width: int
 ) -> Iterator[str]:
-    label_width = min(max(len(c.label) for c in contenders), _MAX_LABEL_WIDTH)
     # Each metric's heading in three lines, then its cells.
     columns = [
         [
@@ -136,6 +145,11 @@ def _one_per_line(
         ]
         for metric, unit in units.items()
     ]
+    label_width = min(max(len(c.label) for c in contenders), _MAX_LABEL_WIDTH)
+    # Shorter names are the lesser evil, if they let everything stand in one block.
+    spare = width - sum(max(map(len, column)) + len(_GAP) for column in columns)
+    if spare >= _MIN_LABEL_WIDTH:
+        label_width = min(label_width, spare)
     blocks: list[list[list[str]]] = [[]]
     room = width - label_width
     for column in columns:

@@ -44,6 +44,7 @@ _OPTIONS = (
 )
 # Commands that read the folder hold it for a moment.
 _READER_PATIENCE_S = 10
+_HANDLER_PATIENCE_S = 2
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,11 @@ async def serve(
             folder.withdraw()
             await server.stop(None)
             committing.cancel()
+            # gRPC has only asked its handlers to end, and complains of any that the loop cuts off.
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            await asyncio.wait({committing, *others}, timeout=_HANDLER_PATIENCE_S)
             hub.writer.close()
-        if committing.done():
+        if not committing.cancelled():
             committing.result()
 
 

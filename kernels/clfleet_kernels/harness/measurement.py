@@ -26,7 +26,7 @@ class Effort:
 
 EFFORTS = {
     "quick": Effort(tight=0.005, peak_budget_s=0.15, probe_budget_s=0.05),
-    "standard": Effort(tight=0.002, peak_budget_s=0.15, probe_budget_s=0.03),
+    "standard": Effort(tight=0.002, peak_budget_s=0.1, probe_budget_s=0.015),
     "full": Effort(tight=0.001, peak_budget_s=1.5, probe_budget_s=0.4),
 }
 MIN_SAMPLES = 10

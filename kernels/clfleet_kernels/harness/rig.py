@@ -44,7 +44,7 @@ class Rig:
         self.queue = cl.CommandQueue(
             self.context, properties=cl.command_queue_properties.PROFILING_ENABLE
         )
-        self._compiler = Compiler(self.context)
+        self._compiler = Compiler(self.context, surroundings.cache_folder)
         self._remembered: dict[Callable[[Rig], Any], Any] = {}
 
     # These three build kernels, so they wait until a failure has a metric to belong to.

@@ -1,6 +1,7 @@
 """What the harness and the benchmarks need to know about a device, and which of it to believe."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyopencl as cl
 
@@ -20,6 +21,8 @@ class Surroundings:
     host_cache_bytes: int = 0
     host_free_bytes: int = 0
     device_free_bytes: int = 0
+    # Belongs to this driver's fingerprint alone.
+    cache_folder: Path | None = None
 
 
 @dataclass(frozen=True)
