@@ -15,15 +15,11 @@ from clfleet_agent.state import State
 from clfleet_proto import globs, models
 from clfleet_proto.console import output
 from clfleet_proto.console.progress import StatusLine
-from clfleet_proto.errors import BadInput
-from clfleet_proto.files import write_durably
+from clfleet_proto.files import require_place_for, write_durably
 from clfleet_proto.identity import device_id, driver_id, driver_names, named_host_id
-from clfleet_proto.table import RESULT_COLUMNS, Record, Table, iso_time
+from clfleet_proto.table import FILE_COLUMNS, Record, Table, iso_time
 from clfleet_proto.v1.results_pb2 import Plan, Run
 from clfleet_proto.vocabulary import BETTER_WORDS, STATUS_WORDS
-
-# With these two, as JSON text, a file holds all that an agent would have sent.
-FILE_COLUMNS = (*RESULT_COLUMNS, "samples", "run")
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,8 @@ class Bench:
 
     @classmethod
     def on(cls, state: State, name: str | None, file: Path | None) -> "Bench":
-        if file and not file.absolute().parent.is_dir():
-            raise BadInput(f"{file.parent} is not a folder; make it, or choose another --output")
+        if file:
+            require_place_for(file)
         if not name and (member := state.membership()):
             return cls(member.name, member.host_id, file)
         name = name or socket.gethostname()
@@ -83,7 +79,7 @@ class Bench:
             text = StringIO()
             form = "csv" if self.file.suffix.lower() == ".csv" else "json"
             output.write(Table.of(FILE_COLUMNS, self.records()), form, out=text)
-            write_durably(self.file, text.getvalue().encode())
+            write_durably(self.file, text.getvalue().encode(), private=False)
 
     def records(self) -> Iterator[Record]:
         names = driver_names(run.target.driver for run in self.runs)
@@ -103,9 +99,8 @@ class Bench:
                 "device_id": device_id(self.host_id, device.locator),
                 "driver_id": driver_id(driver),
                 "suite": run.suite,
-                "run": json.dumps(about),
             }
-            for result in run.results:
+            for index, result in enumerate(run.results):
                 given = {described.name: value for described, value in result.ListFields()}
                 yield {
                     **given,
@@ -114,4 +109,5 @@ class Bench:
                     "status": STATUS_WORDS[result.status],
                     "flags": ",".join(result.flags) or None,
                     "samples": json.dumps([float(f"{s:.9g}") for s in result.samples]),
+                    "run": None if index else json.dumps(about),
                 }

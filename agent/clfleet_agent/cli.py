@@ -28,11 +28,12 @@ _STATE = {
 state_option = click.option("--state", callback=_state, **_STATE)  # type: ignore[arg-type]
 
 
-def _discovery(state: "State", icds: Sequence[Path], label: str | None) -> "Discovery":
+def _discovery(state: "State", icds: Sequence[Path], labels: Sequence[str]) -> "Discovery":
     from clfleet_agent.discovery import Discovery
     from clfleet_agent.workers import Workers
 
-    return Discovery(Workers(state.cache_folder), icds, label or "")
+    options.require_labels_to_fit(icds, labels)
+    return Discovery(Workers(state.cache_folder), icds, labels)
 
 
 @click.group(context_settings=entry.SETTINGS)
@@ -44,13 +45,13 @@ def agent(state: Path | None) -> None:
 
 @agent.command(epilog="Example: agent devices --format json")
 @options.together(state_option, options.drivers, options.output_format)
-def devices(state: "State", icds: Sequence[Path], driver_label: str | None, form: str) -> None:
+def devices(state: "State", icds: Sequence[Path], driver_labels: Sequence[str], form: str) -> None:
     """List the devices that work, and for each broken driver the cause and the cure."""
     import asyncio
 
     from clfleet_agent import reports
 
-    machine = asyncio.run(_discovery(state, icds, driver_label).survey(exercise=True))
+    machine = asyncio.run(_discovery(state, icds, driver_labels).survey(exercise=True))
     reports.print_devices(machine, form)
 
 
@@ -73,7 +74,7 @@ def bench(state: "State", form: str, list_only: bool, **given: Any) -> None:
     from clfleet_agent import reports
     from clfleet_agent.bench import Bench, Filter
 
-    discovery = _discovery(state, given["icds"], given["driver_label"])
+    discovery = _discovery(state, given["icds"], given["driver_labels"])
     if list_only:
         reports.print_metrics(asyncio.run(discovery.describe())[0], form)
         return
@@ -130,7 +131,7 @@ def join(
 @click.option("--once", is_flag=True, help="Do the waiting jobs, deliver the results, and exit.")
 @click.option("--attached", is_flag=True, hidden=True, help="For `collector run --local`.")
 def serve(
-    state: "State", icds: Sequence[Path], driver_label: str | None, once: bool, attached: bool
+    state: "State", icds: Sequence[Path], driver_labels: Sequence[str], once: bool, attached: bool
 ) -> None:
     """Stay connected to the collector, and run its jobs."""
     import asyncio
@@ -145,7 +146,7 @@ def serve(
     if not (member := state.membership()):
         raise BadInput(f"{state.folder} has joined no fleet; run `agent join`, or give --state")
     with state.lock():
-        asyncio.run(daemon.serve(state, member, _discovery(state, icds, driver_label), once=once))
+        asyncio.run(daemon.serve(state, member, _discovery(state, icds, driver_labels), once=once))
 
 
 def main() -> None:

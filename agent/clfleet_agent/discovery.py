@@ -59,7 +59,8 @@ class Machine:
 class Discovery:
     workers: Workers
     icds: Sequence[Path] = ()
-    driver_label: str = ""
+    # One for all drivers, or one for each of `icds`.
+    driver_labels: Sequence[str] = ()
 
     async def survey(self, *, exercise: bool = False) -> Machine:
         """`exercise` also runs a small kernel on each device, and leaves out those that fail."""
@@ -82,7 +83,7 @@ class Discovery:
         found: dict[tuple[str, str], Found] = {}
         for (library, sighting), device in zip(seen.values(), identified, strict=True):
             target = Target(device=device, driver=sighting.driver, details=sighting.details)
-            target.driver.label = self.driver_label
+            target.driver.label = self._label(library)
             found[device.name, driver_id(target.driver)] = Found(target, library, sighting)
         in_order = sorted(found.values(), key=lambda found: found.title)
         return Machine(in_order, problems, catalog)
@@ -93,6 +94,12 @@ class Discovery:
         if not first.HasField("catalog"):
             raise Failure(f"loading the suite: {first.problem.cause}; reinstall clfleet")
         return first.catalog, [event.problem for event in rest]
+
+    def _label(self, library: str) -> str:
+        if len(self.driver_labels) < 2:
+            return "".join(self.driver_labels)
+        libraries = [registry.registrations([icd], {})[0].library for icd in self.icds]
+        return self.driver_labels[libraries.index(library)]
 
     async def _probe(self, entry: registry.Registration, exercise: bool) -> list[WorkerEvent]:
         if entry.fault:

@@ -13,7 +13,7 @@ from clfleet_proto.errors import Failure
 from clfleet_proto.identity import driver_id
 from clfleet_proto.plans import planned_metrics
 from clfleet_proto.v1.results_pb2 import STATUS_OK, STATUS_UNSUPPORTED, Plan, Run, Target
-from clfleet_proto.vocabulary import STATUS_WORDS
+from clfleet_proto.vocabulary import CUSTOM_PROFILE, STATUS_WORDS
 
 WAITING = "waiting for another measurement on this machine"
 
@@ -95,7 +95,7 @@ class Runner:
             target=found.target,
             sibling_driver_ids=machine.sibling_driver_ids(found.target),
             suite=machine.catalog.suite,
-            profile=plan.profile,
+            profile=CUSTOM_PROFILE if plan.metrics else plan.profile,
             tags=plan.tags,
             context=supervisor.context,
             results=results,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from clfleet_collector.folder import DataFolder
 from clfleet_proto import membership
 from clfleet_proto.errors import BadInput, Unreachable
+from clfleet_proto.files import make_private_folder
 
 if TYPE_CHECKING:
     from clfleet_collector.direct import Direct
@@ -50,12 +51,14 @@ def serving_fleet(folder: DataFolder) -> "Remote":
     )
 
 
-def connect(folder: DataFolder) -> "Remote | Direct":
-    """For what works with or without a daemon. Never creates a store."""
+def connect(folder: DataFolder, *, create: bool = False) -> "Remote | Direct":
+    """For what works with or without a daemon."""
     while True:
         if remote := running(folder):
             return remote
-        if not folder.results_file.exists():
+        if create:
+            make_private_folder(folder.path)
+        elif not folder.results_file.exists():
             raise BadInput(
                 f"there is no store in {folder.path}; give --data, or make one with "
                 "`collector run --local` or `collector serve`"

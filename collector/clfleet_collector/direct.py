@@ -1,16 +1,28 @@
 """A data folder that no daemon serves, opened by the command itself."""
 
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import IO
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from clfleet_collector.folder import DataFolder
-from clfleet_collector.queries import user_sql
-from clfleet_collector.queries.answer import answer
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.results import Connection, Outdated, open_for_reading, open_for_writing
+from clfleet_proto.errors import BadInput
+from clfleet_proto.files import make_private_folder
 from clfleet_proto.table import Table
-from clfleet_proto.v1.admin_pb2 import InviteRequest, QueryRequest
+from clfleet_proto.v1 import admin_pb2 as pb
 from clfleet_proto.v1.fleet_pb2 import Access
+
+if TYPE_CHECKING:
+    from clfleet_collector.store.ingest import Ingest
+
+T = TypeVar("T")
+
+_WRITE_PATIENCE_S = 120
+_POLL_S = 0.05
 
 
 class Direct:
@@ -23,27 +35,68 @@ class Direct:
         self._results.close()
         self._lock.close()
 
-    def query(self, request: QueryRequest) -> Table:
+    def query(self, request: pb.QueryRequest) -> Table:
         if request.name == "sql":
+            from clfleet_collector.queries import user_sql
+
             return user_sql.run(request.sql, self._folder.results_file)
+        from clfleet_collector.queries.answer import answer
+
         return answer(request, self._results.cursor(), self._folder.control_file, online=())
 
-    def invite(self, request: InviteRequest) -> Access:
+    def export(self, request: pb.ExportRequest) -> Iterator[bytes]:
+        from clfleet_collector.queries.export import export
+
+        make_private_folder(self._folder.scratch)
+        return export(self._results.cursor(), request, self._folder.scratch)
+
+    def invite(self, request: pb.InviteRequest) -> Access:
         from clfleet_collector.service.invitations import invite
 
         with closing(open_control(self._folder.control_file)) as control:
             return invite(self._folder, control, request)
 
+    def acknowledge(self, request: pb.AckRequest) -> Table:
+        from clfleet_collector.curation import acknowledging
+
+        return self._write(acknowledging(self._results, request))
+
+    def add_note(self, request: pb.NoteRequest) -> Table:
+        from clfleet_collector.curation import noting
+
+        return self._write(noting(self._results, request))
+
+    def import_files(self, files: Sequence[Path], options: pb.ImportOptions) -> pb.ImportReport:
+        from clfleet_collector.curation import importing
+
+        make_private_folder(self._folder.scratch)
+        with tempfile.TemporaryDirectory(dir=self._folder.scratch) as scratch:
+            return self._write(importing([(str(f), f) for f in files], options, Path(scratch)))
+
+    def _write(self, write: Callable[["Ingest"], T]) -> T:
+        """Trades the shared lock for the whole folder, so it is the last thing that this does."""
+        from clfleet_collector.store.ingest import Ingest
+
+        self.close()
+        deadline = time.monotonic() + _WRITE_PATIENCE_S
+        while not (lock := self._folder.try_lock(shared=False)):
+            if self._folder.endpoint() or time.monotonic() > deadline:
+                raise BadInput(f"another command took {self._folder.path}; run this one again")
+            time.sleep(_POLL_S)
+        with lock, open_for_writing(self._folder.results_file) as results:
+            return write(Ingest(results))
+
 
 def try_direct(folder: DataFolder) -> Direct | None:
-    """None means try again: the folder has just been taken, or its store first needed migrating."""
+    """None means try again: the folder has just been taken, or its store had to be made ready."""
     if not (lock := folder.try_lock(shared=True)):
         return None
     with ExitStack() as undo, suppress(Outdated):
         undo.callback(lock.close)
-        direct = Direct(folder, lock, open_for_reading(folder.results_file))
-        undo.pop_all()
-        return direct
+        if folder.results_file.exists():
+            direct = Direct(folder, lock, open_for_reading(folder.results_file))
+            undo.pop_all()
+            return direct
     if lock := folder.try_lock(shared=False):
         with lock:
             open_for_writing(folder.results_file).close()

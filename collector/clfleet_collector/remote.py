@@ -1,12 +1,15 @@
 """A collector that is running, here or elsewhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import grpc
 
 from clfleet_collector.queries.pages import from_pages
 from clfleet_proto import channels
+from clfleet_proto.console.text import printable
+from clfleet_proto.files import chunks_of
 from clfleet_proto.table import Table
 from clfleet_proto.v1 import admin_pb2 as pb
 from clfleet_proto.v1.admin_pb2_grpc import AdminStub
@@ -38,6 +41,32 @@ class Remote:
     def invite(self, request: pb.InviteRequest) -> Access:
         with channels.explained(self._access):
             return self._stub.Invite(request, _CALL_TIMEOUT_S, self._proof)
+
+    def export(self, request: pb.ExportRequest) -> Iterator[bytes]:
+        return (c.content for c in self._stream(self._stub.Export(request, metadata=self._proof)))
+
+    def acknowledge(self, request: pb.AckRequest) -> Table:
+        with channels.explained(self._access):
+            return from_pages(iter([self._stub.Acknowledge(request, metadata=self._proof)]))
+
+    def add_note(self, request: pb.NoteRequest) -> Table:
+        with channels.explained(self._access):
+            return from_pages(iter([self._stub.AddNote(request, metadata=self._proof)]))
+
+    def import_files(self, files: Sequence[Path], options: pb.ImportOptions) -> pb.ImportReport:
+        # gRPC would turn an error in the stream into a cancelled call with no cause.
+        for file in filter(Path.is_file, files):
+            file.open("rb").close()
+
+        def parts() -> Iterator[pb.ImportPart]:
+            yield pb.ImportPart(options=options)
+            for file in files:
+                yield pb.ImportPart(name=printable(str(file)))
+                yield from (pb.ImportPart(content=chunk) for chunk in chunks_of(file))
+            yield pb.ImportPart(end=True)
+
+        with channels.explained(self._access):
+            return self._stub.Import(parts(), metadata=self._proof)
 
     def submit(self, request: pb.JobRequest, meanwhile: Callable[[], None]) -> pb.Submitted:
         """`meanwhile` is called while the answer is awaited, and may raise to give up."""

@@ -57,7 +57,7 @@ class Checked(BaseModel):
     model_config = ConfigDict(from_attributes=True, defer_build=True)
 
     @classmethod
-    def check(cls, message: Message) -> None:
+    def check(cls, message: object) -> None:
         """Raise BadInput naming the first field that is out of bounds."""
         try:
             cls.model_validate(message)
@@ -225,3 +225,42 @@ class InviteRequest(Checked):
 
 class BorrowRequest(Checked):
     host: Name
+
+
+class Note(Checked):
+    unix_ms: Milliseconds
+    text: Annotated[Text, StringConstraints(min_length=1)]
+    baseline: bool
+
+
+class ForeignDevice(Device):
+    locator: Text
+
+
+class ForeignTarget(Target):
+    device: ForeignDevice
+
+
+class Foreign(Checked):
+    """What an imported file says of a device and its driver."""
+
+    target: ForeignTarget
+    host: Name
+    ids: tuple[Word, Word, Word]
+    labels: Pairs
+    notes: list[Note]
+
+
+class ImportOptions(Checked):
+    dates: Literal["", "dmy", "mdy"]
+    decimal: Literal["", ".", ","]
+
+
+class QueryRequest(Checked):
+    selector: Selector
+    threshold_pct: Annotated[float, Field(ge=0, le=100)]
+
+
+class AckRequest(Checked):
+    question: QueryRequest
+    why: Text

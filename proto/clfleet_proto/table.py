@@ -31,6 +31,9 @@ RESULT_COLUMNS = (
     *("variant", "size_bytes", "ci_low", "ci_high"),
     *("run_id", "job_id", "host_id", "device_id", "driver_id", "suite"),
 )
+# With these two, as JSON text, a file holds all that an agent would have sent. `run` is filled in
+# on a run's first row alone.
+FILE_COLUMNS = (*RESULT_COLUMNS, "samples", "run")
 
 
 def utc_moment(unix_ms: int) -> datetime:

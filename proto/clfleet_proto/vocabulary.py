@@ -1,9 +1,13 @@
 """Words and limits of the product's interface. Imports nothing, so that `--help` stays quick."""
 
 PROFILES = ("quick", "standard", "full")
+# Recorded for a run whose metrics were chosen by name.
+CUSTOM_PROFILE = "custom"
 DEVICE_TYPES = ("gpu", "cpu", "accelerator")
 ROLES = ("agent", "viewer", "admin")
 FORMATS = ("table", "json", "csv", "markdown")
+# Worst first.
+VERDICTS = ("broken", "regressed", "inconclusive", "improved", "fixed", "unchanged")
 OPEN_TASK_STATES = ("waiting", "running")
 
 # Keyed by their numbers in results.proto.
@@ -20,12 +24,15 @@ HEADLINE_METRICS = (
 )
 
 OLD_AFTER_DAYS = 30
+DRIVER_THRESHOLD_PCT, OUTLIER_THRESHOLD_PCT = 1.0, 3.0
 
 DEFAULT_PORT = 7470
 MAX_NAME_CHARS = 200
 MAX_TEXT_CHARS = 4000
 MAX_REPEAT = 1000
 MAX_MESSAGE_BYTES = 8 * 2**20
+MAX_IMPORT_BYTES = 8 * 2**30
+EXPORT_FORMATS = ("csv", "json", "jsonl", "parquet")
 
 
 def metric_order(name: str) -> tuple[str, bool]:

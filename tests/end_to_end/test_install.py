@@ -53,7 +53,11 @@ def test_a_wheel_and_then_a_git_url_work_outside_the_checkout(source, tmp_path):
         ("-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-m", "t"),
     ):
         shell("git", *words, cwd=source)
-    pip("install", f"clfleet[collector] @ git+file://{source}", source / "docs/example-benchmark")
+    pip(
+        "install",
+        f"clfleet[collector] @ git+file://localhost{source}",
+        source / "docs/example-benchmark",
+    )
     shutil.rmtree(source)
     command(*LOCAL, "lab.saxpy", bin=bin)
     rows = json.loads(command("collector", "query", "results", "--format", "json", bin=bin).stdout)

@@ -110,7 +110,7 @@ def test_sampling_stops_at_ten_when_tight_and_at_the_budget_when_not(scripted_ri
     results = finals(scripted_rig, [steady, noisy])
     assert (len(results["a.steady"].samples), results["a.steady"].value) == (10, 10_000)
     assert not results["a.steady"].flags
-    assert 100 < len(results["a.noisy"].samples) < 150
+    assert 50 < len(results["a.noisy"].samples) < 70
     assert results["a.noisy"].flags == ["noisy"]
 
 

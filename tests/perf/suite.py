@@ -50,10 +50,11 @@ def run_clfleet(icd, folder, profile):
 
 def run_clpeak(program, icd, folder):
     """All of its values by their path, and its best for each of RIVALS."""
-    environ = {k: v for k, v in os.environ.items() if k != "OCL_ICD_FILENAMES"}
+    # Each of the two common loaders heeds one of these.
+    only = {"OCL_ICD_VENDORS": icd, "OCL_ICD_FILENAMES": Path(icd).read_text().strip()}
     file = Path(folder, "clpeak.xml")
     words = [program, "--enable-xml-dump", "-f", file]
-    subprocess.run(words, env=environ | {"OCL_ICD_VENDORS": icd}, capture_output=True, check=True)
+    subprocess.run(words, env=os.environ | only, capture_output=True, check=True)
     device = ElementTree.parse(file).find(".//device")
     values = {f"{test.tag}/{leaf.tag}": float(leaf.text) for test in device for leaf in test}
     best = {m: [float(leaf.text) for leaf in device.findall(path)] for m, path in RIVALS.items()}

@@ -1,17 +1,21 @@
 """Made-up runs, and real stores that hold them."""
 
 import itertools
+import tempfile
 import time
 import uuid
+from pathlib import Path
 
+from clfleet_collector.curation import importing
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.queries.answer import answer
+from clfleet_collector.queries.export import export
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.ingest import Arrival, Ingest
 from clfleet_collector.store.results import open_for_writing
 from clfleet_proto.identity import driver_id
 from clfleet_proto.v1 import results_pb2 as pb
-from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
+from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, QueryRequest, Selector
 
 DAY_MS = 86_400_000
 NOW_MS = int(time.time()) * 1000
@@ -73,7 +77,19 @@ class Store:
     def sql(self, query):
         return self.connection.execute(query).fetchall()
 
+    def import_text(self, *texts, **options):
+        with tempfile.TemporaryDirectory() as folder:
+            files = [(f"file{n}", Path(folder, f"file{n}")) for n in range(len(texts))]
+            for (_, path), text in zip(files, texts, strict=True):
+                path.write_bytes(text if isinstance(text, bytes) else text.encode())
+            return importing(files, ImportOptions(**options), Path(folder))(self.ingest).files
+
+    def export(self, form, **selector):
+        request = ExportRequest(format=form, selector=Selector(**selector))
+        return b"".join(export(self.connection.cursor(), request, self.folder.path))
+
     def ask(self, name, *columns, **selector):
-        request = QueryRequest(name=name, selector=Selector(**selector))
+        given = {k: selector.pop(k, None) for k in ("base", "new", "gate", "threshold_pct")}
+        request = QueryRequest(name=name, selector=Selector(**selector), **given)
         records = answer(request, self.connection, self.folder.control_file, ()).records()
         return [tuple(record[c] for c in columns) for record in records] if columns else records

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from clfleet_collector.cli import access, parameters, query, run
+from clfleet_collector.cli import access, curate, parameters, query, run
 from clfleet_proto.console import entry
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEFAULT_PORT
@@ -42,7 +42,18 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
 
 
 @click.group(
-    commands=[serve, access.invite, access.login, access.logout, run.run, query.query],
+    commands=[
+        serve,
+        access.invite,
+        access.login,
+        access.logout,
+        run.run,
+        query.query,
+        curate.import_,
+        curate.export,
+        curate.ack,
+        curate.note,
+    ],
     context_settings=entry.SETTINGS,
 )
 @click.version_option(package_name="clfleet")

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from clfleet_proto.console import options
-from clfleet_proto.vocabulary import DEVICE_TYPES
+from clfleet_proto.vocabulary import DEVICE_TYPES, DRIVER_THRESHOLD_PCT, OUTLIER_THRESHOLD_PCT
 
 if TYPE_CHECKING:
     from clfleet_collector.folder import DataFolder
-    from clfleet_proto.v1.admin_pb2 import Selector
+    from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
@@ -49,7 +49,7 @@ def moment_ms(text: str, *, end: bool, now: datetime) -> int:
         ) from None
 
 
-def _moment(_: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+def moment(_: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
     end = parameter.name == "until_unix_ms"
     return None if text is None else moment_ms(text, end=end, now=datetime.now(UTC))
 
@@ -81,10 +81,10 @@ period = options.together(
         "--since",
         "since_unix_ms",
         metavar="TIME",
-        callback=_moment,
+        callback=moment,
         help="ISO 8601, or an age: 7d.",
     ),
-    click.option("--until", "until_unix_ms", metavar="TIME", callback=_moment),
+    click.option("--until", "until_unix_ms", metavar="TIME", callback=moment),
     click.option("--job", "job_id", metavar="ID", help="Just this job."),
 )
 results = options.together(
@@ -93,6 +93,31 @@ results = options.together(
     options.globs("--metric", "metrics", "Metric names."),
     options.pairs("--tag", "tags", "Runs with this tag."),
     period,
+)
+sides = options.together(
+    click.option("--base", metavar="DRIVER", default="", help="A version, a label or an id."),
+    click.option("--new", metavar="DRIVER", default="", help="The driver to judge against it."),
+)
+
+
+def _percentage(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is not None and not re.fullmatch(r"\d{0,2}([.,]\d+|\d?(?<=\d))%?", text.strip()):
+        raise click.BadParameter(f"{text!r} is not a percentage such as 1 or 0.5.")
+    return None if text is None else min(float(text.strip().rstrip("%").replace(",", ".")), 100)
+
+
+threshold = click.option(
+    "--threshold",
+    "threshold_pct",
+    metavar="PCT",
+    callback=_percentage,
+    help=f"The smallest change that matters. Default: {DRIVER_THRESHOLD_PCT:g} for drivers, "
+    f"{OUTLIER_THRESHOLD_PCT:g} for outliers.",
+)
+gate = options.together(
+    threshold,
+    click.option("--fail", is_flag=True, help="Exit 1 on regressed, broken or no data."),
+    click.option("--strict", is_flag=True, help="As --fail, and on inconclusive too."),
 )
 
 
@@ -107,3 +132,15 @@ def selector_of(given: dict[str, Any]) -> "Selector":
 
     names = Selector.DESCRIPTOR.fields_by_name
     return Selector(**{name: value for name, value in given.items() if name in names})
+
+
+def question_of(name: str, given: dict[str, Any]) -> "QueryRequest":
+    from clfleet_proto.v1.admin_pb2 import QueryRequest
+
+    if bool(given.get("base")) != bool(given.get("new")):
+        raise click.UsageError("--base and --new go together.")
+    extras: dict[str, Any] = {
+        key: given.get(key) for key in ("sql", "base", "new", "threshold_pct")
+    }
+    gated = bool(given.get("fail") or given.get("strict"))
+    return QueryRequest(name=name, selector=selector_of(given), gate=gated, **extras)

@@ -1,116 +1,24 @@
 """`collector query`."""
 
-import itertools
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from clfleet_collector.cli import parameters
-from clfleet_proto.console import entry, options
+from clfleet_collector.cli.showing import show, show_verdicts
+from clfleet_proto.console import options
+from clfleet_proto.errors import Failure
+from clfleet_proto.vocabulary import VERDICTS
 
 if TYPE_CHECKING:
     from clfleet_proto.table import Table
 
-# The columns of the `table` format. The other formats have all.
-_BRIEF = {
-    "devices": ("host", "agent", "device", "model", "platform", "driver", "last_run", "labels"),
-    "results": (
-        "time",
-        "host",
-        "device",
-        "driver",
-        "metric",
-        "value",
-        "unit",
-        "status",
-        "flags",
-        "reason",
-    ),
-    "history": (
-        "time",
-        "host",
-        "device",
-        "driver",
-        "metric",
-        "value",
-        "unit",
-        "change_pct",
-        "status",
-        "event",
-    ),
-    "jobs": ("job_id", "created", "host", "state", "runs", "profile", "metrics", "tags", "note"),
-    "compare": ("host",),
-    "findings": ("host",),
-    "sql": (),
-}
-# A table is laid out in memory; JSON and CSV stream.
-_MAX_TABLE_ROWS = 20_000
-_HOSTS_NAMED = 5
 
-
-def show(name: str, table: "Table", form: str) -> None:
-    from clfleet_proto.console import output
-
-    rows = iter(table.rows)
-    first = list(itertools.islice(rows, 1))
-    if not first and name != "sql":
-        entry.say("Nothing matches. `collector run` measures; `collector query devices` lists.")
-        if form == "table":
-            return
-    table = table._replace(rows=itertools.chain(first, rows))
-    if form != "table":
-        output.write(table, form, _BRIEF[name])
-    elif name == "compare":
-        from clfleet_collector.cli.comparison import render
-
-        click.echo("\n".join(render(table.records(), output.width())))
-    elif name == "findings":
-        _show_findings(table)
-    elif name == "devices":
-        _show_devices(table)
-    else:
-        output.write(
-            table._replace(rows=itertools.islice(table.rows, _MAX_TABLE_ROWS)), form, _BRIEF[name]
-        )
-        if next(rows, None):
-            entry.say(
-                f"Only the first {_MAX_TABLE_ROWS:,} rows; select fewer, or use --format csv."
-            )
-
-
-def _show_findings(table: "Table") -> None:
-    from clfleet_proto.console import output
-    from clfleet_proto.console.text import printable
-
-    heading = "{host} {device}: {model}, under {platform} {driver}".format_map
-    for title, records in itertools.groupby(table.records(), heading):
-        click.echo(printable(title))
-        output.write_notes((record["topic"], record["finding"]) for record in records)
-
-
-def _show_devices(table: "Table") -> None:
-    """Problems go below the devices, each once, with the hosts that have it."""
-    from clfleet_proto.console import output
-    from clfleet_proto.console.text import printable, some_of
-    from clfleet_proto.table import Table
-
-    records = table.records()
-    equipped = {record["host"] for record in records if record["device"]}
-    bare = {r["host"]: r for r in records if r["host"] not in equipped}
-    listed = sorted([*(r for r in records if r["device"]), *bare.values()], key=lambda r: r["host"])
-    output.write(Table.of(table.columns, listed), "table", _BRIEF["devices"])
-    problems: dict[str, list[str]] = {}
-    for record in (record for record in records if record["problem"]):
-        text = "; ".join(filter(None, (record["problem"], record["cure"])))
-        problems.setdefault(text, []).append(f"{record['host']} {record['device'] or ''}".strip())
-    for text, hosts in problems.items():
-        click.echo(printable(f"! {some_of(hosts, _HOSTS_NAMED)}: {text}"))
-
-
-def _ask(name: str, given: dict[str, Any], sql: str = "") -> None:
+@contextmanager
+def _answer(name: str, given: dict[str, Any]) -> Iterator["Table"]:
     from clfleet_collector.client import connect
-    from clfleet_proto.v1.admin_pb2 import QueryRequest
 
     context = click.get_current_context()
     if context.parent and context.parent.command is query:
@@ -122,9 +30,24 @@ def _ask(name: str, given: dict[str, Any], sql: str = "") -> None:
                 if context.get_parameter_source(key) is click.ParameterSource.COMMANDLINE:
                     raise click.UsageError(f"Give each option once, after `query {name}`.")
                 given[key] = value
-    request = QueryRequest(name=name, selector=parameters.selector_of(given), sql=sql)
+    request = parameters.question_of(name, given)
     with closing(connect(parameters.folder_of(given))) as collector:
-        show(name, collector.query(request), given["form"])
+        yield collector.query(request)
+
+
+def _ask(name: str, given: dict[str, Any]) -> None:
+    with _answer(name, given) as table:
+        show(name, table, given["form"])
+
+
+def _judge(name: str, given: dict[str, Any], shown: Sequence[str]) -> None:
+    from clfleet_collector.gates import objection
+
+    with _answer(name, given) as table:
+        records = table.records()
+    show_verdicts(table.columns, records, shown, given["form"])
+    if (given["fail"] or given["strict"]) and (cause := objection(records, strict=given["strict"])):
+        raise Failure(f"the gate is shut: {cause}")
 
 
 _common = options.together(parameters.data, options.output_format)
@@ -166,6 +89,46 @@ def history(**given: Any) -> None:
     _ask("history", given)
 
 
+@query.command(epilog="Example: collector query regressions --since 7d --fail")
+@click.option("--all", "everything", is_flag=True, help="Every verdict, not only the bad ones.")
+@options.together(parameters.gate, parameters.results, _common)
+def regressions(everything: bool, **given: Any) -> None:
+    """What each change of driver in the history did, worst first."""
+    _judge("regressions", given, VERDICTS if everything else ("broken", "regressed"))
+
+
+@query.command(epilog="Example: collector query drivers --base 550.10 --new 560.35 --fail")
+@click.option("--all", is_flag=True, hidden=True, expose_value=False)
+@options.together(parameters.sides, parameters.gate, parameters.results, _common)
+def drivers(**given: Any) -> None:
+    """Two drivers side by side, on all metrics. With neither: which drivers are where."""
+    if given["base"] or given["new"]:
+        _judge("drivers", given, VERDICTS)
+    elif given["fail"] or given["strict"]:
+        raise click.UsageError("A gate needs --base and --new.")
+    else:
+        _ask("drivers", given)
+
+
+@query.command(epilog="Example: collector query outliers --type gpu")
+@click.option("--fail", is_flag=True, help="Exit 1 if there is one that is not known.")
+@options.together(parameters.threshold, parameters.results, _common)
+def outliers(**given: Any) -> None:
+    """Devices that trail their peers, fell from their own past, or began to fail."""
+    with _answer("outliers", given) as table:
+        records = table.records()
+    show("outliers", table.of(table.columns, records), given["form"])
+    if given["fail"] and (unknown := sum(not record["known"] for record in records)):
+        raise Failure(f"the gate is shut: {unknown:,} outlying")
+
+
+@query.command(epilog="Example: collector query acks")
+@_common
+def acks(**given: Any) -> None:
+    """The findings that `collector ack` has marked as known."""
+    _ask("acks", given)
+
+
 @query.command(epilog="Example: collector query findings --type gpu")
 @options.together(parameters.results, _common)
 def findings(**given: Any) -> None:
@@ -184,5 +147,5 @@ def jobs(**given: Any) -> None:
 @click.argument("statement")
 @_common
 def sql(statement: str, **given: Any) -> None:
-    """Read-only DuckDB SQL over results, runs, samples, hosts, devices, drivers and epochs."""
-    _ask("sql", given, statement)
+    """Read-only SQL over results, runs, samples, hosts, devices, drivers, epochs and notes."""
+    _ask("sql", given | {"sql": statement})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from clfleet_collector.cli import parameters
-from clfleet_collector.cli.query import show
+from clfleet_collector.cli.showing import show
 from clfleet_proto.console import entry, options
 from clfleet_proto.console.text import counted, some_of
 from clfleet_proto.errors import Failure, Unreachable
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from clfleet_collector.remote import Remote
     from clfleet_proto.v1.admin_pb2 import JobRequest, Task
 
-_LOCAL_ONLY = {"icds": "--icd", "driver_label": "--driver-label", "name": "--name"}
+_LOCAL_ONLY = {"icds": "--icd", "driver_labels": "--driver-label", "name": "--name"}
 _FLEET_ONLY = {"hosts": "--host", "labels": "--label", "no_wait": "--no-wait"}
 # A job on more hosts than this ends with the headline metrics, not all that it measured.
 _MAX_HOSTS_IN_FULL = 4
@@ -76,7 +76,8 @@ def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]
     from clfleet_proto.console.progress import StatusLine
 
     arguments = [f"--icd={path.absolute()}" for path in given["icds"]]
-    arguments += [f"--driver-label={given['driver_label']}"] * bool(given["driver_label"])
+    arguments += [f"--driver-label={label}" for label in given["driver_labels"]]
+    options.require_labels_to_fit(given["icds"], given["driver_labels"])
     # So that a CI runner's SIGTERM, like Ctrl-C, leaves the job in a true state.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = StatusLine()

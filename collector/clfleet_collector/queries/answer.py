@@ -4,8 +4,9 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from clfleet_collector.queries import findings, fleet, measurements
+from clfleet_collector.queries import findings, fleet, known, measurements
 from clfleet_collector.queries.selection import resolve
+from clfleet_collector.queries.statements import fetch, statement
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.jobs import Jobs
 from clfleet_collector.store.members import Members
@@ -27,10 +28,25 @@ def answer(
                 agents = Members(control).fleet()
                 return fleet.devices(connection, selector, selection, agents, online)
             tasks = Jobs(control).tasks(selector.job_id)
-        if selector.job_id and not tasks:
+        query = "FROM store.runs WHERE job_id = ? LIMIT 1"
+        if selector.job_id and not (
+            tasks or connection.execute(query, [selector.job_id]).fetchall()
+        ):
             raise BadInput(f"there is no job {selector.job_id!r}; see `collector query jobs`")
         if request.name == "jobs":
             return fleet.jobs(connection, selector, selection, tasks)
+    if request.name == "regressions" or (request.name == "drivers" and request.new):
+        from clfleet_collector.queries import regressions
+
+        return regressions.table(connection, request, selection)
+    if request.name == "outliers":
+        from clfleet_collector.queries import outliers
+
+        return outliers.table(connection, request, selection)
+    if request.name == "drivers":
+        return fetch(connection, statement("drivers", where=selection.devices()))
+    if request.name == "acks":
+        return known.acks(connection)
     if request.name == "results":
         return measurements.results(connection, selection)
     if request.name == "findings":

@@ -1,10 +1,13 @@
--- Each device under each driver that offers it now; then the devices that are gone.
+-- Each device under each driver that offers it now; then those that no agent lists.
 WITH pairs AS (
     SELECT device_key, driver_key, details, NULL AS problem FROM store.inventory
     UNION ALL
-    SELECT device_key, arg_max(driver_key, time), NULL, 'gone: no driver lists it any more'
+    SELECT device_key, arg_max(driver_key, time), NULL,
+           if(inventory_digest NOT NULL, 'gone: no driver lists it any more', NULL)
     FROM store.latest ANTI JOIN store.inventory USING (device_key)
-    GROUP BY device_key
+    JOIN store.devices USING (device_key) JOIN store.hosts USING (host_id)
+    JOIN store.drivers USING (driver_key)
+    GROUP BY device_key, platform, inventory_digest
 ), last_runs AS (
     SELECT device_key, driver_id, max(time) AS last_run
     FROM store.latest JOIN store.drivers USING (driver_key)

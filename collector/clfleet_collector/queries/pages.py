@@ -10,11 +10,15 @@ from clfleet_proto.v1.admin_pb2 import Page
 _PAGE_ROWS = 2048
 
 
+def to_page(table: Table) -> Page:
+    return Page(columns=table.columns, rows_json=json.dumps(list(table.rows)))
+
+
 def to_pages(table: Table) -> Iterator[Page]:
     rows = iter(table.rows)
     while True:
         batch = list(itertools.islice(rows, _PAGE_ROWS))
-        yield Page(columns=table.columns, rows_json=json.dumps(batch))
+        yield to_page(Table(table.columns, batch))
         if len(batch) < _PAGE_ROWS:
             return
 

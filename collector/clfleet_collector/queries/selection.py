@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from clfleet_collector.store.results import Connection
@@ -43,6 +44,15 @@ class Selection:
     def has_host(self, host_id: str) -> bool:
         return self.host_ids is None or host_id in self.host_ids
 
+    def has_device(self, key: object) -> bool:
+        return self.device_keys is None or key in self.device_keys
+
+    def has_driver(self, key: object) -> bool:
+        return self.driver_keys is None or key in self.driver_keys
+
+    def has_metric(self, key: object) -> bool:
+        return self.metric_keys is None or key in self.metric_keys
+
 
 def _among(column: str, keys: Keys) -> str:
     if keys is None:
@@ -68,25 +78,32 @@ def metric_keys(connection: Connection, names: Sequence[str]) -> set[int]:
     return {key for key, name in rows if name in names}
 
 
+def _matching(
+    connection: Connection, noun: str, patterns: Sequence[str], query: str, see: str = _SEE_DEVICES
+) -> Keys:
+    """The keys of the rows, given as (key, name...), that have a matching name."""
+    if not patterns:
+        return None
+    named = connection.execute(query).fetchall()
+    # Ids are matched whole, so that `--host '*a'` does not find one that ends in a.
+    ids = {row[-1] for row in named}
+    loose = [pattern for pattern in patterns if pattern not in ids]
+    names = globs.choose(noun, loose, {name for row in named for name in row[1:-1] if name}, see)
+    return {row[0] for row in named if names.intersection(row[1:-1]) or row[-1] in patterns}
+
+
+def driver_keys(connection: Connection, patterns: Sequence[str]) -> Keys:
+    query = "SELECT driver_key, name, version, label, driver_id FROM store.drivers"
+    return _matching(connection, "driver", patterns, query, "collector query drivers")
+
+
 def resolve(connection: Connection, selector: Selector) -> Selection:
     """A pattern, label or tag that matches nothing in the store is an error, as it is a typo."""
 
     def rows(query: str) -> list[tuple[Any, ...]]:
         return connection.execute(query).fetchall()
 
-    def matching(noun: str, patterns: Sequence[str], query: str, see: str = _SEE_DEVICES) -> Keys:
-        """The keys of the rows, given as (key, name...), that have a matching name."""
-        if not patterns:
-            return None
-        named = rows(query)
-        # Ids are matched whole, so that `--host '*a'` does not find one that ends in a.
-        ids = {row[-1] for row in named}
-        loose = [pattern for pattern in patterns if pattern not in ids]
-        names = globs.choose(
-            noun, loose, {name for row in named for name in row[1:-1] if name}, see
-        )
-        return {row[0] for row in named if names.intersection(row[1:-1]) or row[-1] in patterns}
-
+    matching = partial(_matching, connection)
     selection = Selection()
     selection.host_ids = _both(
         matching("host", selector.hosts, "SELECT host_id, name, host_id FROM store.hosts"),
@@ -104,12 +121,9 @@ def resolve(connection: Connection, selector: Selector) -> Selection:
         devices = rows("SELECT device_key, host_id, type FROM store.devices")
         found = {k for k, h, t in devices if selection.has_host(h) and selector.type in ("", t)}
         selection.device_keys = _both(selection.device_keys, found)
-    for noun, patterns, columns in (
-        ("platform", selector.platforms, "platform, NULL"),
-        ("driver", selector.drivers, "name, version, label, driver_id"),
-    ):
-        found = matching(noun, patterns, f"SELECT driver_key, {columns} FROM store.drivers")
-        selection.driver_keys = _both(selection.driver_keys, found)
+    query = "SELECT driver_key, platform, NULL FROM store.drivers"
+    platforms = matching("platform", selector.platforms, query)
+    selection.driver_keys = _both(platforms, driver_keys(connection, selector.drivers))
     query = "SELECT metric_key, name, NULL FROM store.metrics"
     selection.metric_keys = matching("stored metric", selector.metrics, query, _SEE_METRICS)
     _narrow_runs(connection, selector, selection)

@@ -2,21 +2,25 @@
 
 import asyncio
 import tempfile
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
+from clfleet_collector import curation
 from clfleet_collector.queries import user_sql
 from clfleet_collector.queries.answer import answer
-from clfleet_collector.queries.pages import to_pages
+from clfleet_collector.queries.export import export
+from clfleet_collector.queries.pages import to_page, to_pages
 from clfleet_collector.service import dispatch, invitations
 from clfleet_collector.service.gate import Context
 from clfleet_collector.service.hub import Hub
 from clfleet_proto import models
-from clfleet_proto.errors import Refused
+from clfleet_proto.errors import BadInput, Refused
 from clfleet_proto.table import Table
 from clfleet_proto.v1 import admin_pb2 as pb
 from clfleet_proto.v1.admin_pb2_grpc import AdminServicer
 from clfleet_proto.v1.fleet_pb2 import Access, Membership
+from clfleet_proto.vocabulary import MAX_IMPORT_BYTES
 
 # A borrowed credential outlives its `run --local` only if that is killed outright.
 _BORROWED_TTL_S = 7 * 86400
@@ -32,7 +36,7 @@ class AdminService(AdminServicer):
         hub = self._hub
         roles = ("admin",) if request.name == "sql" else ("admin", "viewer")
         async with self._gate.admitting(context, *roles):
-            models.Selector.check(request.selector)
+            models.QueryRequest.check(request)
             if request.name == "sql":
                 table = await self._sql(request.sql)
             else:
@@ -56,6 +60,32 @@ class AdminService(AdminServicer):
         async with self._gate.admitting(context, "admin", "viewer"):
             async for update in dispatch.watch(self._hub, request.job_id):
                 await context.write(update)
+
+    async def Export(self, request: pb.ExportRequest, context: Context) -> None:  # type: ignore[override]
+        async with self._gate.admitting(context, "admin", "viewer"):
+            models.Selector.check(request.selector)
+            chunks = export(self._hub.results.cursor(), request, self._hub.folder.scratch)
+            while chunk := await asyncio.to_thread(next, chunks, None):
+                await context.write(pb.Chunk(content=chunk))
+
+    async def Acknowledge(self, request: pb.AckRequest, context: Context) -> pb.Page:
+        async with self._gate.admitting(context, "admin"):
+            write = await self._hub.read(lambda cursor: curation.acknowledging(cursor, request))
+            return to_page(await self._hub.write(write))
+
+    async def AddNote(self, request: pb.NoteRequest, context: Context) -> pb.Page:
+        async with self._gate.admitting(context, "admin"):
+            write = await self._hub.read(lambda cursor: curation.noting(cursor, request))
+            return to_page(await self._hub.write(write))
+
+    async def Import(
+        self, parts: AsyncIterator[pb.ImportPart], context: Context
+    ) -> pb.ImportReport:
+        async with self._gate.admitting(context, "admin"):
+            with tempfile.TemporaryDirectory(dir=self._hub.folder.scratch) as scratch:
+                files, options = await _receive(parts, Path(scratch))
+                write = await asyncio.to_thread(curation.importing, files, options, Path(scratch))
+                return await self._hub.write(write)
 
     async def Invite(self, request: pb.InviteRequest, context: Context) -> Access:
         async with self._gate.admitting(context, "admin"):
@@ -83,3 +113,24 @@ class AdminService(AdminServicer):
                 if session := hub.sessions.get(member_id):
                     session.outbox.put_nowait(Refused("its `collector run --local` has ended"))
             return pb.Released()
+
+
+async def _receive(
+    parts: AsyncIterator[pb.ImportPart], folder: Path
+) -> tuple[list[tuple[str, Path]], pb.ImportOptions]:
+    files: list[tuple[str, Path]] = []
+    options, room = pb.ImportOptions(), MAX_IMPORT_BYTES
+    async for part in parts:
+        kind = part.WhichOneof("body")
+        if kind == "end":
+            return files, options
+        if kind == "options":
+            options = part.options
+        elif kind == "name":
+            files.append((part.name, folder / f"upload-{len(files)}"))
+        if (room := room - len(part.content)) < 0:
+            raise BadInput(f"one import may have {MAX_IMPORT_BYTES >> 30} GiB; import it in parts")
+        if files:
+            with files[-1][1].open("ab") as file:
+                file.write(part.content)
+    raise BadInput("the upload broke off, and nothing was imported")

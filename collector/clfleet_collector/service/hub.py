@@ -52,3 +52,6 @@ class Hub:
                 return work(cursor)
 
         return await asyncio.to_thread(with_cursor)
+
+    async def write(self, work: Callable[[Ingest], T]) -> T:
+        return await self.writer.call(lambda: work(self.writer.ingest))

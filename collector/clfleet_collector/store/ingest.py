@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from clfleet_collector.store import imports
 from clfleet_collector.store.registry import Registry, as_map
 from clfleet_collector.store.results import Connection, transaction
 from clfleet_proto.table import utc_moment
+from clfleet_proto.v1.admin_pb2 import Imported
 from clfleet_proto.v1.results_pb2 import Inventory, Run
 from clfleet_proto.vocabulary import STATUS_WORDS
 
@@ -27,7 +29,7 @@ class Arrival(NamedTuple):
 
 class Ingest:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
         self._registry: Registry | None = None
         self._marks: dict[tuple[str, str], int] = {
             (host_id, spool_id): mark
@@ -45,19 +47,19 @@ class Ingest:
         return self._marks.get((host_id, spool_id), 0)
 
     def new_host(self, name: str, labels: Mapping[str, str]) -> tuple[str, str]:
-        with self._change() as registry:
+        with self.change() as registry:
             return registry.new_host(name, labels)
 
     def named_host(self, name: str) -> tuple[str, str]:
-        with self._change() as registry:
-            return registry.named_host(name)
+        with self.change() as registry:
+            return registry.named_host(name, {})
 
     def note_inventory(self, host_id: str, inventory: Inventory) -> None:
         digest = hashlib.sha256(inventory.SerializeToString(deterministic=True)).hexdigest()[:32]
         if self._inventories.get(host_id) == digest:
             return
-        connection = self._connection
-        with self._change() as registry:
+        connection = self.connection
+        with self.change() as registry:
             targets = [
                 (
                     registry.device_key(host_id, t.device),
@@ -78,10 +80,10 @@ class Ingest:
     def store(self, arrivals: Sequence[Arrival]) -> None:
         """Commit the runs in one transaction. A run that is already there changes nothing."""
         fresh = {arrival.run.id: arrival for arrival in reversed(arrivals)}
-        with self._change() as registry:
+        with self.change() as registry:
             slots = ", ".join("?" * len(fresh))
             query = f"SELECT run_id FROM store.runs WHERE run_id IN ({slots})"
-            for (run_id,) in self._connection.execute(query, list(fresh)).fetchall():
+            for (run_id,) in self.connection.execute(query, list(fresh)).fetchall():
                 del fresh[run_id]
             if fresh:
                 self._append(registry, list(reversed(fresh.values())))
@@ -89,22 +91,41 @@ class Ingest:
             spool = (arrival.host_id, arrival.spool_id)
             self._marks[spool] = max(self.mark(*spool), arrival.run.sequence)
 
+    def store_imported(self, files: Sequence[imports.Staged]) -> list[Imported]:
+        """All of them, or none."""
+        connection, counts = self.connection, []
+        with self.change() as registry:
+            for staged in files:
+                counts.append(imports.store(connection, registry, staged, self._next_run_key()))
+                query = "SELECT min(run_key) FROM incoming WHERE is_new"
+                if first_key := connection.execute(query).fetchall()[0][0]:
+                    connection.execute(_UPDATE_LATEST, {"first_key": first_key}).fetchall()
+                connection.execute("DROP TABLE incoming")
+        return counts
+
     @contextmanager
-    def _change(self) -> Iterator[Registry]:
-        registry, self._registry = self._registry or Registry(self._connection), None
-        with transaction(self._connection):
+    def change(self) -> Iterator[Registry]:
+        """A transaction."""
+        registry, self._registry = self._registry or Registry(self.connection), None
+        with transaction(self.connection):
             yield registry
+            registry.flush()
         self._registry = registry
 
-    def _append(self, registry: Registry, arrivals: Sequence[Arrival]) -> None:
-        connection = self._connection
+    def _next_run_key(self) -> int:
         query = "SELECT coalesce(max(run_key), 0) + 1 FROM store.runs"
-        first_key = connection.execute(query).fetchall()[0][0]
+        return int(self.connection.execute(query).fetchall()[0][0])
+
+    def _append(self, registry: Registry, arrivals: Sequence[Arrival]) -> None:
+        connection = self.connection
+        first_key = self._next_run_key()
         runs, measurements, samples = [], [], []
         for run_key, arrival in enumerate(arrivals, first_key):
             runs.append(_run_row(registry, run_key, arrival))
             for result in arrival.run.results:
-                metric_key = registry.metric_key(result)
+                metric_key = registry.metric_key(
+                    result.metric, result.version, result.unit, result.better
+                )
                 measurements.append(
                     (
                         run_key,

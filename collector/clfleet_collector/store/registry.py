@@ -4,11 +4,11 @@ import itertools
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from clfleet_collector.store.results import Connection
 from clfleet_proto.identity import device_id, driver_id, named_host_id, shown_names
-from clfleet_proto.v1.results_pb2 import Device, Driver, Result
+from clfleet_proto.v1.results_pb2 import Device, Driver
 from clfleet_proto.vocabulary import BETTER_WORDS, MAX_NAME_CHARS
 
 
@@ -18,92 +18,145 @@ def as_map(pairs: Mapping[str, str]) -> dict[str, list[str]]:
     return {"key": keys, "value": [pairs[key] for key in keys]}
 
 
+class DeviceRow(NamedTuple):
+    key: int
+    id: str
+    host_id: str
+    name: str
+    type: str
+    model: str
+    model_id: str
+    locator: str
+
+
+class DriverRow(NamedTuple):
+    key: int
+    id: str
+    name: str
+    platform: str
+    version: str
+    label: str
+
+
 class Registry:
-    """The writer's copy of those tables. After a failed transaction, make a new one."""
+    """The writer's copy of those tables. Call `flush` before a commit; after a failure, drop it."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._unwritten: defaultdict[str, list[tuple[object, ...]]] = defaultdict(list)
         self._hosts = {n.lower(): (i, n) for i, n in self._rows("host_id, name", "hosts")}
+        self._host_ids = {host_id for host_id, _ in self._hosts.values()}
         self._devices: dict[str, int] = {}
-        self._device_names: defaultdict[str, set[str]] = defaultdict(set)
+        self._owned: defaultdict[str, list[DeviceRow]] = defaultdict(list)
         self._models: dict[str, str] = {}
-        columns = "device_key, device_id, host_id, name, model, model_id"
-        for key, identity, host_id, name, model, model_id in self._rows(columns, "devices"):
-            self._devices[identity] = key
-            self._device_names[host_id].add(name)
-            self._models[model_id] = model
-        self._drivers: dict[tuple[str, ...], int] = {
-            r[1:]: r[0] for r in self._rows("driver_key, driver_id, label", "drivers")
-        }
+        self._last_device_key = 0
+        for row in self._rows("*", "devices"):
+            self._remember(DeviceRow(*row))
+        drivers = map(DriverRow._make, self._rows("* EXCLUDE parts", "drivers"))
+        self._drivers = {(row.id, row.label): row for row in drivers}
         self._metrics = {r[1:]: r[0] for r in self._rows("*", "metrics")}
 
-    def new_host(self, wanted: str, labels: Mapping[str, str]) -> tuple[str, str]:
+    def flush(self) -> None:
+        for table, rows in self._unwritten.items():
+            with self._connection.appender(f"store.{table}") as appender:
+                appender.append_rows(rows)
+        if "drivers" in self._unwritten:
+            self._name_drivers()
+        self._unwritten.clear()
+
+    def has_host(self, host_id: str) -> bool:
+        return host_id in self._host_ids
+
+    def new_host(
+        self, wanted: str, labels: Mapping[str, str], host_id: str = ""
+    ) -> tuple[str, str]:
         """Return its id and its name, which gets a number if another host has the wanted one."""
         numbered = (f"{wanted[: MAX_NAME_CHARS - 10]}-{n}" for n in itertools.count(2))
         name = next(n for n in itertools.chain([wanted], numbered) if n.lower() not in self._hosts)
-        return self._add_host(secrets.token_hex(8), name, labels)
-
-    def named_host(self, name: str) -> tuple[str, str]:
-        """The id and name of the host that is so called, which is made if there is none."""
-        return self._hosts.get(name.lower()) or self._add_host(named_host_id(name), name, {})
-
-    def device_key(self, host_id: str, device: Device) -> int:
-        identity = device_id(host_id, device.locator)
-        if identity not in self._devices:
-            taken = self._device_names[host_id]
-            numbered = (f"{device.type}{n}" for n in itertools.count())
-            name = next(n for n in itertools.chain([device.name], numbered) if n not in taken)
-            model = device.model
-            if device.model_id:
-                model = self._models.setdefault(device.model_id, model)
-            key = len(self._devices) + 1
-            row = (
-                key,
-                identity,
-                host_id,
-                name,
-                device.type,
-                model,
-                device.model_id,
-                device.locator,
-            )
-            self._insert("devices", *row)
-            self._devices[identity] = key
-            taken.add(name)
-        return self._devices[identity]
-
-    def driver_key(self, driver: Driver) -> int:
-        identity = (driver_id(driver), driver.label)
-        if identity not in self._drivers:
-            key = self._drivers[identity] = len(self._drivers) + 1
-            described = (driver.platform, driver.version, driver.label, as_map(driver.parts))
-            self._insert("drivers", key, identity[0], "", *described)
-            self._name_drivers()
-        return self._drivers[identity]
-
-    def metric_key(self, result: Result) -> int:
-        identity = (result.metric, result.version, result.unit, BETTER_WORDS[result.better])
-        if (key := self._metrics.get(identity)) is None:
-            key = self._metrics[identity] = len(self._metrics) + 1
-            self._insert("metrics", key, *identity)
-        return int(key)
-
-    def _add_host(self, host_id: str, name: str, labels: Mapping[str, str]) -> tuple[str, str]:
-        self._insert("hosts", host_id, name, as_map(labels), None)
+        host_id = host_id if host_id and not self.has_host(host_id) else secrets.token_hex(8)
+        self._unwritten["hosts"].append((host_id, name, as_map(labels), None))
         self._hosts[name.lower()] = (host_id, name)
+        self._host_ids.add(host_id)
         return host_id, name
 
+    def named_host(self, name: str, labels: Mapping[str, str]) -> tuple[str, str]:
+        """The id and name of the host that is so called, which is made if there is none."""
+        return self._hosts.get(name.lower()) or self.new_host(name, labels, named_host_id(name))
+
+    def has_device(self, identity: str) -> bool:
+        return identity in self._devices
+
+    def devices_of(self, host_id: str) -> list[DeviceRow]:
+        return self._owned[host_id]
+
+    def device_key(self, host_id: str, device: Device, identity: str = "") -> int:
+        """`identity` is the id that another store gave it."""
+        owned = self._owned[host_id]
+        if known := [row for row in owned if row.locator == device.locator]:
+            return known[0].key
+        taken = {row.name for row in owned}
+        numbered = (f"{device.type}{n}" for n in itertools.count())
+        row = DeviceRow(
+            self._last_device_key + 1,
+            identity or device_id(host_id, device.locator),
+            host_id,
+            next(n for n in itertools.chain([device.name], numbered) if n not in taken),
+            device.type,
+            self._models.get(device.model_id, device.model),
+            device.model_id,
+            device.locator,
+        )
+        self._unwritten["devices"].append(row)
+        self._remember(row)
+        return row.key
+
+    def has_driver(self, identity: str) -> bool:
+        return any(row.id == identity for row in self._drivers.values())
+
+    def driver_named(self, platform: str, name: str, identity: str = "") -> int | None:
+        """The one driver that is shown so, if there is just one."""
+        keys = [
+            row.key
+            for row in self._drivers.values()
+            if name in (row.name, row.label or row.version)
+            and (row.id == identity if identity else row.platform == platform)
+        ]
+        return keys[0] if len(keys) == 1 else None
+
+    def driver_key(self, driver: Driver, identity: str = "") -> int:
+        known = (identity or driver_id(driver), driver.label)
+        if known not in self._drivers:
+            described = (driver.platform, driver.version, driver.label)
+            row = self._drivers[known] = DriverRow(len(self._drivers) + 1, known[0], "", *described)
+            self._unwritten["drivers"].append((*row, as_map(driver.parts)))
+        return self._drivers[known].key
+
+    def metric_key(self, name: str, version: int, unit: str, better: int) -> int:
+        identity = (name, version, unit, BETTER_WORDS[better])
+        if (key := self._metrics.get(identity)) is None:
+            key = self._metrics[identity] = len(self._metrics) + 1
+            self._unwritten["metrics"].append((key, *identity))
+        return int(key)
+
+    def _remember(self, row: DeviceRow) -> None:
+        self._devices[row.id] = row.key
+        self._owned[row.host_id].append(row)
+        self._last_device_key = max(self._last_device_key, row.key)
+        if row.model_id:
+            self._models[row.model_id] = row.model
+
     def _name_drivers(self) -> None:
-        columns = "driver_key, name, driver_id, platform, coalesce(nullif(label, ''), version)"
-        rows = self._rows(columns, "drivers")
-        for row, name in zip(rows, shown_names([row[2:] for row in rows]), strict=True):
-            if name != row[1]:
-                query = "UPDATE store.drivers SET name = ? WHERE driver_key = ?"
-                self._connection.execute(query, [name, row[0]])
+        rows = list(self._drivers.values())
+        names = shown_names([(row.id, row.platform, row.label or row.version) for row in rows])
+        changed = [
+            row._replace(name=n) for row, n in zip(rows, names, strict=True) if n != row.name
+        ]
+        self._drivers |= {(row.id, row.label): row for row in changed}
+        self._connection.execute(
+            "UPDATE store.drivers SET name = n.name"
+            " FROM (SELECT unnest(?) AS key, unnest(?) AS name) n WHERE driver_key = n.key",
+            [[row.key for row in changed], [row.name for row in changed]],
+        )
 
     def _rows(self, columns: str, table: str) -> list[tuple[Any, ...]]:
         return self._connection.execute(f"SELECT {columns} FROM store.{table}").fetchall()
-
-    def _insert(self, table: str, *row: object) -> None:
-        with self._connection.appender(f"store.{table}") as appender:
-            appender.append_row(*row)

@@ -49,6 +49,11 @@ def _connect(file: Path, read_only: bool, settings: dict[str, str]) -> Connectio
         raise BadInput(f"cannot open {file}: {cause}; {cure}") from None
 
 
+def open_scratch(folder: Path) -> Connection:
+    """An empty database in memory, which spills into the folder."""
+    return duckdb.connect(":memory:", config={**_SETTINGS, "temp_directory": str(folder / "spill")})
+
+
 def _steps(connection: Connection, file: Path) -> list[tuple[int, str]]:
     try:
         version = connection.execute("SELECT max(version) FROM store.schema_versions").fetchall()

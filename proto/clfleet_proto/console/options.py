@@ -85,8 +85,10 @@ drivers = together(
     ),
     click.option(
         "--driver-label",
-        callback=_parse_name,
-        help="Show the driver by this name, not its version.",
+        "driver_labels",
+        multiple=True,
+        callback=lambda context, option, texts: [_parse_name(context, option, t) for t in texts],
+        help="Show the driver by this name, not its version. Give one, or one per --icd.",
     ),
 )
 
@@ -115,3 +117,8 @@ def take_plan(given: dict[str, Any]) -> "Plan":
     from clfleet_proto.v1.results_pb2 import Plan
 
     return Plan(**{field.name: given.pop(field.name) for field in Plan.DESCRIPTOR.fields})
+
+
+def require_labels_to_fit(icds: Sequence[Path], labels: Sequence[str]) -> None:
+    if len(labels) not in (0, 1, len(icds)):
+        raise click.UsageError("Give one --driver-label, or one for each --icd.")

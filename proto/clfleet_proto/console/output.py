@@ -15,7 +15,7 @@ from clfleet_proto.table import Table
 
 _PIPED_WIDTH = 100
 _NOTE_INDENT = 16
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?Z")
 
@@ -60,7 +60,7 @@ def _write_json(table: Table, out: TextIO) -> None:
 
 def _inert(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text. Doubling one keeps that reversible."""
-    return f"'{value}" if type(value) is str and value.startswith(_FORMULA_STARTS) else value
+    return f"'{value}" if type(value) is str and value.startswith(FORMULA_STARTS) else value
 
 
 def _write_csv(table: Table, out: TextIO) -> None:

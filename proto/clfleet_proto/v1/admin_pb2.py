@@ -26,7 +26,7 @@ from clfleet_proto.v1 import fleet_pb2 as clfleet__proto_dot_v1_dot_fleet__pb2
 from clfleet_proto.v1 import results_pb2 as clfleet__proto_dot_v1_dot_results__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63lfleet_proto/v1/admin.proto\x12\nclfleet.v1\x1a\x1c\x63lfleet_proto/v1/fleet.proto\x1a\x1e\x63lfleet_proto/v1/results.proto\"\xa5\x03\n\x08Selector\x12\r\n\x05hosts\x18\x01 \x03(\t\x12\x0f\n\x07\x64\x65vices\x18\x02 \x03(\t\x12\x0e\n\x06models\x18\x03 \x03(\t\x12\x11\n\tplatforms\x18\x04 \x03(\t\x12\x0f\n\x07\x64rivers\x18\x05 \x03(\t\x12\x0f\n\x07metrics\x18\x06 \x03(\t\x12\x0c\n\x04type\x18\x07 \x01(\t\x12\x30\n\x06labels\x18\x08 \x03(\x0b\x32 .clfleet.v1.Selector.LabelsEntry\x12,\n\x04tags\x18\t \x03(\x0b\x32\x1e.clfleet.v1.Selector.TagsEntry\x12\x1a\n\rsince_unix_ms\x18\n \x01(\x03H\x00\x88\x01\x01\x12\x1a\n\runtil_unix_ms\x18\x0b \x01(\x03H\x01\x88\x01\x01\x12\x0e\n\x06job_id\x18\x0c \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x10\n\x0e_since_unix_msB\x10\n\x0e_until_unix_ms\"f\n\x0cQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x08selector\x18\x02 \x01(\x0b\x32\x14.clfleet.v1.Selector\x12\x0b\n\x03sql\x18\x03 \x01(\t\x12\x13\n\x0b\x61ll_metrics\x18\x04 \x01(\x08\"*\n\x04Page\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x11\n\trows_json\x18\x02 \x01(\t\":\n\rInviteRequest\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04uses\x18\x02 \x01(\r\x12\r\n\x05ttl_s\x18\x03 \x01(\x04\"v\n\nJobRequest\x12&\n\x08selector\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.Selector\x12\x1e\n\x04plan\x18\x02 \x01(\x0b\x32\x10.clfleet.v1.Plan\x12\r\n\x05ttl_s\x18\x03 \x01(\x04\x12\x11\n\tmember_id\x18\x04 \x01(\t\"*\n\tSubmitted\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\r\n\x05hosts\x18\x02 \x01(\r\"\x1e\n\x0cWatchRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"e\n\x04Task\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x0e\n\x06online\x18\x04 \x01(\x08\x12\x10\n\x08\x66raction\x18\x05 \x01(\x01\x12\x10\n\x08\x61\x63tivity\x18\x06 \x01(\t\",\n\tJobUpdate\x12\x1f\n\x05tasks\x18\x01 \x03(\x0b\x32\x10.clfleet.v1.Task\"\x1d\n\rBorrowRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\"#\n\x0eReleaseRequest\x12\x11\n\tmember_id\x18\x01 \x01(\t\"\n\n\x08Released2\xe6\x02\n\x05\x41\x64min\x12\x35\n\x05Query\x12\x18.clfleet.v1.QueryRequest\x1a\x10.clfleet.v1.Page0\x01\x12:\n\x05Watch\x12\x18.clfleet.v1.WatchRequest\x1a\x15.clfleet.v1.JobUpdate0\x01\x12\x37\n\x06Invite\x12\x19.clfleet.v1.InviteRequest\x1a\x12.clfleet.v1.Access\x12\x37\n\x06Submit\x12\x16.clfleet.v1.JobRequest\x1a\x15.clfleet.v1.Submitted\x12;\n\x06\x42orrow\x12\x19.clfleet.v1.BorrowRequest\x1a\x16.clfleet.v1.Membership\x12;\n\x07Release\x12\x1a.clfleet.v1.ReleaseRequest\x1a\x14.clfleet.v1.Releasedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63lfleet_proto/v1/admin.proto\x12\nclfleet.v1\x1a\x1c\x63lfleet_proto/v1/fleet.proto\x1a\x1e\x63lfleet_proto/v1/results.proto\"\xa5\x03\n\x08Selector\x12\r\n\x05hosts\x18\x01 \x03(\t\x12\x0f\n\x07\x64\x65vices\x18\x02 \x03(\t\x12\x0e\n\x06models\x18\x03 \x03(\t\x12\x11\n\tplatforms\x18\x04 \x03(\t\x12\x0f\n\x07\x64rivers\x18\x05 \x03(\t\x12\x0f\n\x07metrics\x18\x06 \x03(\t\x12\x0c\n\x04type\x18\x07 \x01(\t\x12\x30\n\x06labels\x18\x08 \x03(\x0b\x32 .clfleet.v1.Selector.LabelsEntry\x12,\n\x04tags\x18\t \x03(\x0b\x32\x1e.clfleet.v1.Selector.TagsEntry\x12\x1a\n\rsince_unix_ms\x18\n \x01(\x03H\x00\x88\x01\x01\x12\x1a\n\runtil_unix_ms\x18\x0b \x01(\x03H\x01\x88\x01\x01\x12\x0e\n\x06job_id\x18\x0c \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x10\n\x0e_since_unix_msB\x10\n\x0e_until_unix_ms\"\xbd\x01\n\x0cQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x08selector\x18\x02 \x01(\x0b\x32\x14.clfleet.v1.Selector\x12\x0b\n\x03sql\x18\x03 \x01(\t\x12\x13\n\x0b\x61ll_metrics\x18\x04 \x01(\x08\x12\x0c\n\x04\x62\x61se\x18\x05 \x01(\t\x12\x0b\n\x03new\x18\x06 \x01(\t\x12\x0c\n\x04gate\x18\x07 \x01(\x08\x12\x1a\n\rthreshold_pct\x18\x08 \x01(\x01H\x00\x88\x01\x01\x42\x10\n\x0e_threshold_pct\"*\n\x04Page\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x11\n\trows_json\x18\x02 \x01(\t\":\n\rInviteRequest\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04uses\x18\x02 \x01(\r\x12\r\n\x05ttl_s\x18\x03 \x01(\x04\"v\n\nJobRequest\x12&\n\x08selector\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.Selector\x12\x1e\n\x04plan\x18\x02 \x01(\x0b\x32\x10.clfleet.v1.Plan\x12\r\n\x05ttl_s\x18\x03 \x01(\x04\x12\x11\n\tmember_id\x18\x04 \x01(\t\"*\n\tSubmitted\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\r\n\x05hosts\x18\x02 \x01(\r\"\x1e\n\x0cWatchRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"e\n\x04Task\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x0e\n\x06online\x18\x04 \x01(\x08\x12\x10\n\x08\x66raction\x18\x05 \x01(\x01\x12\x10\n\x08\x61\x63tivity\x18\x06 \x01(\t\",\n\tJobUpdate\x12\x1f\n\x05tasks\x18\x01 \x03(\x0b\x32\x10.clfleet.v1.Task\"\x1d\n\rBorrowRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\"#\n\x0eReleaseRequest\x12\x11\n\tmember_id\x18\x01 \x01(\t\"\n\n\x08Released\"g\n\nAckRequest\x12*\n\x08question\x18\x01 \x01(\x0b\x32\x18.clfleet.v1.QueryRequest\x12\x10\n\x08\x66indings\x18\x02 \x03(\t\x12\x0b\n\x03why\x18\x03 \x01(\t\x12\x0e\n\x06remove\x18\x04 \x01(\x08\"v\n\x0bNoteRequest\x12&\n\x08selector\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.Selector\x12\x0f\n\x07unix_ms\x18\x02 \x01(\x03\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x04 \x01(\x08\x12\x0e\n\x06remove\x18\x05 \x01(\x08\"]\n\rImportOptions\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\t\x12\r\n\x05\x64\x61tes\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65\x63imal\x18\x04 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x05 \x01(\t\"t\n\nImportPart\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x19.clfleet.v1.ImportOptionsH\x00\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x63ontent\x18\x03 \x01(\x0cH\x00\x12\r\n\x03\x65nd\x18\x04 \x01(\x08H\x00\x42\x06\n\x04\x62ody\"@\n\x08Imported\x12\x0f\n\x07results\x18\x01 \x01(\x04\x12\x0c\n\x04runs\x18\x02 \x01(\x04\x12\x15\n\ralready_there\x18\x03 \x01(\x04\"3\n\x0cImportReport\x12#\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x14.clfleet.v1.Imported\"`\n\rExportRequest\x12&\n\x08selector\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.Selector\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\x12\x17\n\x0fwithout_samples\x18\x03 \x01(\x08\"\x18\n\x05\x43hunk\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x32\xcd\x04\n\x05\x41\x64min\x12\x35\n\x05Query\x12\x18.clfleet.v1.QueryRequest\x1a\x10.clfleet.v1.Page0\x01\x12:\n\x05Watch\x12\x18.clfleet.v1.WatchRequest\x1a\x15.clfleet.v1.JobUpdate0\x01\x12\x38\n\x06\x45xport\x12\x19.clfleet.v1.ExportRequest\x1a\x11.clfleet.v1.Chunk0\x01\x12\x37\n\x06Invite\x12\x19.clfleet.v1.InviteRequest\x1a\x12.clfleet.v1.Access\x12\x37\n\x06Submit\x12\x16.clfleet.v1.JobRequest\x1a\x15.clfleet.v1.Submitted\x12\x37\n\x0b\x41\x63knowledge\x12\x16.clfleet.v1.AckRequest\x1a\x10.clfleet.v1.Page\x12\x34\n\x07\x41\x64\x64Note\x12\x17.clfleet.v1.NoteRequest\x1a\x10.clfleet.v1.Page\x12<\n\x06Import\x12\x16.clfleet.v1.ImportPart\x1a\x18.clfleet.v1.ImportReport(\x01\x12;\n\x06\x42orrow\x12\x19.clfleet.v1.BorrowRequest\x1a\x16.clfleet.v1.Membership\x12;\n\x07Release\x12\x1a.clfleet.v1.ReleaseRequest\x1a\x14.clfleet.v1.Releasedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,28 +43,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SELECTOR_LABELSENTRY']._serialized_end=447
   _globals['_SELECTOR_TAGSENTRY']._serialized_start=449
   _globals['_SELECTOR_TAGSENTRY']._serialized_end=492
-  _globals['_QUERYREQUEST']._serialized_start=530
-  _globals['_QUERYREQUEST']._serialized_end=632
-  _globals['_PAGE']._serialized_start=634
-  _globals['_PAGE']._serialized_end=676
-  _globals['_INVITEREQUEST']._serialized_start=678
-  _globals['_INVITEREQUEST']._serialized_end=736
-  _globals['_JOBREQUEST']._serialized_start=738
-  _globals['_JOBREQUEST']._serialized_end=856
-  _globals['_SUBMITTED']._serialized_start=858
-  _globals['_SUBMITTED']._serialized_end=900
-  _globals['_WATCHREQUEST']._serialized_start=902
-  _globals['_WATCHREQUEST']._serialized_end=932
-  _globals['_TASK']._serialized_start=934
-  _globals['_TASK']._serialized_end=1035
-  _globals['_JOBUPDATE']._serialized_start=1037
-  _globals['_JOBUPDATE']._serialized_end=1081
-  _globals['_BORROWREQUEST']._serialized_start=1083
-  _globals['_BORROWREQUEST']._serialized_end=1112
-  _globals['_RELEASEREQUEST']._serialized_start=1114
-  _globals['_RELEASEREQUEST']._serialized_end=1149
-  _globals['_RELEASED']._serialized_start=1151
-  _globals['_RELEASED']._serialized_end=1161
-  _globals['_ADMIN']._serialized_start=1164
-  _globals['_ADMIN']._serialized_end=1522
+  _globals['_QUERYREQUEST']._serialized_start=531
+  _globals['_QUERYREQUEST']._serialized_end=720
+  _globals['_PAGE']._serialized_start=722
+  _globals['_PAGE']._serialized_end=764
+  _globals['_INVITEREQUEST']._serialized_start=766
+  _globals['_INVITEREQUEST']._serialized_end=824
+  _globals['_JOBREQUEST']._serialized_start=826
+  _globals['_JOBREQUEST']._serialized_end=944
+  _globals['_SUBMITTED']._serialized_start=946
+  _globals['_SUBMITTED']._serialized_end=988
+  _globals['_WATCHREQUEST']._serialized_start=990
+  _globals['_WATCHREQUEST']._serialized_end=1020
+  _globals['_TASK']._serialized_start=1022
+  _globals['_TASK']._serialized_end=1123
+  _globals['_JOBUPDATE']._serialized_start=1125
+  _globals['_JOBUPDATE']._serialized_end=1169
+  _globals['_BORROWREQUEST']._serialized_start=1171
+  _globals['_BORROWREQUEST']._serialized_end=1200
+  _globals['_RELEASEREQUEST']._serialized_start=1202
+  _globals['_RELEASEREQUEST']._serialized_end=1237
+  _globals['_RELEASED']._serialized_start=1239
+  _globals['_RELEASED']._serialized_end=1249
+  _globals['_ACKREQUEST']._serialized_start=1251
+  _globals['_ACKREQUEST']._serialized_end=1354
+  _globals['_NOTEREQUEST']._serialized_start=1356
+  _globals['_NOTEREQUEST']._serialized_end=1474
+  _globals['_IMPORTOPTIONS']._serialized_start=1476
+  _globals['_IMPORTOPTIONS']._serialized_end=1569
+  _globals['_IMPORTPART']._serialized_start=1571
+  _globals['_IMPORTPART']._serialized_end=1687
+  _globals['_IMPORTED']._serialized_start=1689
+  _globals['_IMPORTED']._serialized_end=1753
+  _globals['_IMPORTREPORT']._serialized_start=1755
+  _globals['_IMPORTREPORT']._serialized_end=1806
+  _globals['_EXPORTREQUEST']._serialized_start=1808
+  _globals['_EXPORTREQUEST']._serialized_end=1904
+  _globals['_CHUNK']._serialized_start=1906
+  _globals['_CHUNK']._serialized_end=1930
+  _globals['_ADMIN']._serialized_start=1933
+  _globals['_ADMIN']._serialized_end=2522
 # @@protoc_insertion_point(module_scope)

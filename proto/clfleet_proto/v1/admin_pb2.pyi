@@ -136,11 +136,22 @@ class QueryRequest(_message.Message):
     SELECTOR_FIELD_NUMBER: _builtins.int
     SQL_FIELD_NUMBER: _builtins.int
     ALL_METRICS_FIELD_NUMBER: _builtins.int
+    BASE_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    GATE_FIELD_NUMBER: _builtins.int
+    THRESHOLD_PCT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The word after `collector query`."""
     sql: _builtins.str
     all_metrics: _builtins.bool
     """For queries that show the headline metrics unless the selector names some."""
+    base: _builtins.str
+    """For `drivers`: the two to compare."""
+    new: _builtins.str
+    gate: _builtins.bool
+    """A gate is asking, to which a new driver that has no runs is an answer and no mistake."""
+    threshold_pct: _builtins.float
+    """The smallest change that matters."""
     @_builtins.property
     def selector(self) -> Global___Selector: ...
     def __init__(
@@ -150,12 +161,18 @@ class QueryRequest(_message.Message):
         selector: Global___Selector | None = ...,
         sql: _builtins.str = ...,
         all_metrics: _builtins.bool = ...,
+        base: _builtins.str = ...,
+        new: _builtins.str = ...,
+        gate: _builtins.bool = ...,
+        threshold_pct: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["selector", b"selector"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "selector", b"selector", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_metrics", b"all_metrics", "name", b"name", "selector", b"selector", "sql", b"sql"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "gate", b"gate", "name", b"name", "new", b"new", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__threshold_pct: _TypeAlias = _typing.Literal["threshold_pct"]  # noqa: Y015
+    _WhichOneofArgType__threshold_pct: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold_pct) -> _WhichOneofReturnType__threshold_pct | None: ...
 
 Global___QueryRequest: _TypeAlias = QueryRequest  # noqa: Y015
 
@@ -393,3 +410,227 @@ class Released(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Released: _TypeAlias = Released  # noqa: Y015
+
+@_typing.final
+class AckRequest(_message.Message):
+    """Marks what the question finds as known. With no name, it is put to regressions and outliers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    WHY_FIELD_NUMBER: _builtins.int
+    REMOVE_FIELD_NUMBER: _builtins.int
+    why: _builtins.str
+    remove: _builtins.bool
+    @_builtins.property
+    def question(self) -> Global___QueryRequest: ...
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If there are any, just the findings with these ids."""
+
+    def __init__(
+        self,
+        *,
+        question: Global___QueryRequest | None = ...,
+        findings: _abc.Iterable[_builtins.str] | None = ...,
+        why: _builtins.str = ...,
+        remove: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "question", b"question", "remove", b"remove", "why", b"why"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AckRequest: _TypeAlias = AckRequest  # noqa: Y015
+
+@_typing.final
+class NoteRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SELECTOR_FIELD_NUMBER: _builtins.int
+    UNIX_MS_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    REMOVE_FIELD_NUMBER: _builtins.int
+    unix_ms: _builtins.int
+    text: _builtins.str
+    baseline: _builtins.bool
+    remove: _builtins.bool
+    @_builtins.property
+    def selector(self) -> Global___Selector: ...
+    def __init__(
+        self,
+        *,
+        selector: Global___Selector | None = ...,
+        unix_ms: _builtins.int = ...,
+        text: _builtins.str = ...,
+        baseline: _builtins.bool = ...,
+        remove: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["selector", b"selector"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "remove", b"remove", "selector", b"selector", "text", b"text", "unix_ms", b"unix_ms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoteRequest: _TypeAlias = NoteRequest  # noqa: Y015
+
+@_typing.final
+class ImportOptions(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    DATES_FIELD_NUMBER: _builtins.int
+    DECIMAL_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    """For rows that have none."""
+    time: _builtins.str
+    dates: _builtins.str
+    """For files that do not show it: "dmy" or "mdy"; "." or ","; the name of a text encoding."""
+    decimal: _builtins.str
+    encoding: _builtins.str
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        time: _builtins.str = ...,
+        dates: _builtins.str = ...,
+        decimal: _builtins.str = ...,
+        encoding: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dates", b"dates", "decimal", b"decimal", "encoding", b"encoding", "host", b"host", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportOptions: _TypeAlias = ImportOptions  # noqa: Y015
+
+@_typing.final
+class ImportPart(_message.Message):
+    """The options, then each file's name followed by its content."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    content: _builtins.bytes
+    end: _builtins.bool
+    """Nothing is imported from a stream that breaks off before this."""
+    @_builtins.property
+    def options(self) -> Global___ImportOptions: ...
+    def __init__(
+        self,
+        *,
+        options: Global___ImportOptions | None = ...,
+        name: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        end: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "content", b"content", "end", b"end", "name", b"name", "options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "content", b"content", "end", b"end", "name", b"name", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["options", "name", "content", "end"]  # noqa: Y015
+    _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
+
+Global___ImportPart: _TypeAlias = ImportPart  # noqa: Y015
+
+@_typing.final
+class Imported(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    ALREADY_THERE_FIELD_NUMBER: _builtins.int
+    results: _builtins.int
+    runs: _builtins.int
+    already_there: _builtins.int
+    def __init__(
+        self,
+        *,
+        results: _builtins.int = ...,
+        runs: _builtins.int = ...,
+        already_there: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["already_there", b"already_there", "results", b"results", "runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Imported: _TypeAlias = Imported  # noqa: Y015
+
+@_typing.final
+class ImportReport(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___Imported]: ...
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[Global___Imported] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportReport: _TypeAlias = ImportReport  # noqa: Y015
+
+@_typing.final
+class ExportRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SELECTOR_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WITHOUT_SAMPLES_FIELD_NUMBER: _builtins.int
+    format: _builtins.str
+    """"csv", "json", "jsonl" or "parquet"."""
+    without_samples: _builtins.bool
+    @_builtins.property
+    def selector(self) -> Global___Selector: ...
+    def __init__(
+        self,
+        *,
+        selector: Global___Selector | None = ...,
+        format: _builtins.str = ...,
+        without_samples: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["selector", b"selector"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "selector", b"selector", "without_samples", b"without_samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportRequest: _TypeAlias = ExportRequest  # noqa: Y015
+
+@_typing.final
+class Chunk(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        content: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Chunk: _TypeAlias = Chunk  # noqa: Y015

@@ -45,6 +45,11 @@ class AdminStub:
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.WatchRequest.SerializeToString,
                 response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.JobUpdate.FromString,
                 _registered_method=True)
+        self.Export = channel.unary_stream(
+                '/clfleet.v1.Admin/Export',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.ExportRequest.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Chunk.FromString,
+                _registered_method=True)
         self.Invite = channel.unary_unary(
                 '/clfleet.v1.Admin/Invite',
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.InviteRequest.SerializeToString,
@@ -54,6 +59,21 @@ class AdminStub:
                 '/clfleet.v1.Admin/Submit',
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.JobRequest.SerializeToString,
                 response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Submitted.FromString,
+                _registered_method=True)
+        self.Acknowledge = channel.unary_unary(
+                '/clfleet.v1.Admin/Acknowledge',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.AckRequest.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Page.FromString,
+                _registered_method=True)
+        self.AddNote = channel.unary_unary(
+                '/clfleet.v1.Admin/AddNote',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.NoteRequest.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Page.FromString,
+                _registered_method=True)
+        self.Import = channel.stream_unary(
+                '/clfleet.v1.Admin/Import',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportPart.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportReport.FromString,
                 _registered_method=True)
         self.Borrow = channel.unary_unary(
                 '/clfleet.v1.Admin/Borrow',
@@ -83,6 +103,12 @@ class AdminServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Export(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Invite(self, request, context):
         """Admins.
         """
@@ -91,6 +117,24 @@ class AdminServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Submit(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Acknowledge(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddNote(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Import(self, request_iterator, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -122,6 +166,11 @@ def add_AdminServicer_to_server(servicer, server):
                     request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.WatchRequest.FromString,
                     response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.JobUpdate.SerializeToString,
             ),
+            'Export': grpc.unary_stream_rpc_method_handler(
+                    servicer.Export,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.ExportRequest.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Chunk.SerializeToString,
+            ),
             'Invite': grpc.unary_unary_rpc_method_handler(
                     servicer.Invite,
                     request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.InviteRequest.FromString,
@@ -131,6 +180,21 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.Submit,
                     request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.JobRequest.FromString,
                     response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Submitted.SerializeToString,
+            ),
+            'Acknowledge': grpc.unary_unary_rpc_method_handler(
+                    servicer.Acknowledge,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.AckRequest.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Page.SerializeToString,
+            ),
+            'AddNote': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddNote,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.NoteRequest.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Page.SerializeToString,
+            ),
+            'Import': grpc.stream_unary_rpc_method_handler(
+                    servicer.Import,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportPart.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportReport.SerializeToString,
             ),
             'Borrow': grpc.unary_unary_rpc_method_handler(
                     servicer.Borrow,
@@ -208,6 +272,33 @@ class Admin:
             _registered_method=True)
 
     @staticmethod
+    def Export(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clfleet.v1.Admin/Export',
+            clfleet__proto_dot_v1_dot_admin__pb2.ExportRequest.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.Chunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Invite(request,
             target,
             options=(),
@@ -251,6 +342,87 @@ class Admin:
             '/clfleet.v1.Admin/Submit',
             clfleet__proto_dot_v1_dot_admin__pb2.JobRequest.SerializeToString,
             clfleet__proto_dot_v1_dot_admin__pb2.Submitted.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Acknowledge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clfleet.v1.Admin/Acknowledge',
+            clfleet__proto_dot_v1_dot_admin__pb2.AckRequest.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.Page.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddNote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clfleet.v1.Admin/AddNote',
+            clfleet__proto_dot_v1_dot_admin__pb2.NoteRequest.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.Page.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Import(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/clfleet.v1.Admin/Import',
+            clfleet__proto_dot_v1_dot_admin__pb2.ImportPart.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.ImportReport.FromString,
             options,
             channel_credentials,
             insecure,

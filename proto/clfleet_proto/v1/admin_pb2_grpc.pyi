@@ -35,9 +35,13 @@ class AdminStub:
     Query: _grpc.UnaryStreamMultiCallable[_admin_pb2.QueryRequest, _admin_pb2.Page]
     """Viewers and admins. Users' SQL is for admins alone."""
     Watch: _grpc.UnaryStreamMultiCallable[_admin_pb2.WatchRequest, _admin_pb2.JobUpdate]
+    Export: _grpc.UnaryStreamMultiCallable[_admin_pb2.ExportRequest, _admin_pb2.Chunk]
     Invite: _grpc.UnaryUnaryMultiCallable[_admin_pb2.InviteRequest, _fleet_pb2.Access]
     """Admins."""
     Submit: _grpc.UnaryUnaryMultiCallable[_admin_pb2.JobRequest, _admin_pb2.Submitted]
+    Acknowledge: _grpc.UnaryUnaryMultiCallable[_admin_pb2.AckRequest, _admin_pb2.Page]
+    AddNote: _grpc.UnaryUnaryMultiCallable[_admin_pb2.NoteRequest, _admin_pb2.Page]
+    Import: _grpc.StreamUnaryMultiCallable[_admin_pb2.ImportPart, _admin_pb2.ImportReport]
     Borrow: _grpc.UnaryUnaryMultiCallable[_admin_pb2.BorrowRequest, _fleet_pb2.Membership]
     """A credential for the one-job agent of `collector run --local`, and its end."""
     Release: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ReleaseRequest, _admin_pb2.Released]
@@ -48,9 +52,13 @@ class AdminAsyncStub(AdminStub):
     Query: _aio.UnaryStreamMultiCallable[_admin_pb2.QueryRequest, _admin_pb2.Page]  # type: ignore[assignment]
     """Viewers and admins. Users' SQL is for admins alone."""
     Watch: _aio.UnaryStreamMultiCallable[_admin_pb2.WatchRequest, _admin_pb2.JobUpdate]  # type: ignore[assignment]
+    Export: _aio.UnaryStreamMultiCallable[_admin_pb2.ExportRequest, _admin_pb2.Chunk]  # type: ignore[assignment]
     Invite: _aio.UnaryUnaryMultiCallable[_admin_pb2.InviteRequest, _fleet_pb2.Access]  # type: ignore[assignment]
     """Admins."""
     Submit: _aio.UnaryUnaryMultiCallable[_admin_pb2.JobRequest, _admin_pb2.Submitted]  # type: ignore[assignment]
+    Acknowledge: _aio.UnaryUnaryMultiCallable[_admin_pb2.AckRequest, _admin_pb2.Page]  # type: ignore[assignment]
+    AddNote: _aio.UnaryUnaryMultiCallable[_admin_pb2.NoteRequest, _admin_pb2.Page]  # type: ignore[assignment]
+    Import: _aio.StreamUnaryMultiCallable[_admin_pb2.ImportPart, _admin_pb2.ImportReport]  # type: ignore[assignment]
     Borrow: _aio.UnaryUnaryMultiCallable[_admin_pb2.BorrowRequest, _fleet_pb2.Membership]  # type: ignore[assignment]
     """A credential for the one-job agent of `collector run --local`, and its end."""
     Release: _aio.UnaryUnaryMultiCallable[_admin_pb2.ReleaseRequest, _admin_pb2.Released]  # type: ignore[assignment]
@@ -72,6 +80,13 @@ class AdminServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_admin_pb2.JobUpdate], _abc.AsyncIterator[_admin_pb2.JobUpdate]]: ...
 
     @_abc_1.abstractmethod
+    def Export(
+        self,
+        request: _admin_pb2.ExportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_admin_pb2.Chunk], _abc.AsyncIterator[_admin_pb2.Chunk]]: ...
+
+    @_abc_1.abstractmethod
     def Invite(
         self,
         request: _admin_pb2.InviteRequest,
@@ -85,6 +100,27 @@ class AdminServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.JobRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.Submitted, _abc.Awaitable[_admin_pb2.Submitted]]: ...
+
+    @_abc_1.abstractmethod
+    def Acknowledge(
+        self,
+        request: _admin_pb2.AckRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.Page, _abc.Awaitable[_admin_pb2.Page]]: ...
+
+    @_abc_1.abstractmethod
+    def AddNote(
+        self,
+        request: _admin_pb2.NoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.Page, _abc.Awaitable[_admin_pb2.Page]]: ...
+
+    @_abc_1.abstractmethod
+    def Import(
+        self,
+        request_iterator: _MaybeAsyncIterator[_admin_pb2.ImportPart],
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ImportReport, _abc.Awaitable[_admin_pb2.ImportReport]]: ...
 
     @_abc_1.abstractmethod
     def Borrow(

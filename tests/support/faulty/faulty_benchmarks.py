@@ -1,7 +1,6 @@
 """Benchmarks that misbehave on cue. With this folder on PYTHONPATH, an agent finds them."""
 
 import ctypes
-import itertools
 import os
 import time
 from dataclasses import replace
@@ -14,14 +13,26 @@ from clfleet_kernels.benchmark import US, About, probe
 from clfleet_kernels.families.runtime import Counter, launches
 
 
-def in_round(number, fault):
+def is_first_round(name):
+    """Over all workers, since another benchmark's fault may bring a fresh one."""
+    mark = Path(os.environ["FAULTY_FOLDER"], f"began-{name}")
+    first = not mark.exists()
+    mark.touch()
+    return first
+
+
+def crash_later(_):
+    if not is_first_round("crash"):
+        ctypes.string_at(0)
+
+
+def each_round(fault):
     def setup(rig):
-        trial, rounds = launches(rig, 1), itertools.count(1)
+        trial = launches(rig, 1)
 
         def prepare():
             trial.prepare()
-            if next(rounds) == number:
-                fault(rig)
+            fault(rig)
 
         return replace(trial, prepare=prepare)
 
@@ -46,14 +57,14 @@ def gate(_):
 
 def wrong_later(rig):
     """Right in its first round, and one launch short from then on."""
-    counter, rounds = Counter(rig.context), itertools.count()
+    counter = Counter(rig.context)
     kernel = counter.bind(
         rig.kernel(Path(launches.__code__.co_filename).with_suffix(".cl"), "count", STEP=1)
     )
 
     def prepare():
         counter.reset()
-        counter.launch(kernel, step=2 if next(rounds) else 1)
+        counter.launch(kernel, step=1 if is_first_round("wrong") else 2)
 
     return replace(
         launches(rig, 1), prepare=prepare, run=lambda: counter.launch(kernel), check=counter.check
@@ -66,12 +77,12 @@ def benchmark(name, setup):
 
 BENCHMARKS = [
     benchmark("fine", lambda rig: launches(rig, 1)),
-    benchmark("crash", in_round(2, lambda _: ctypes.string_at(0))),
-    benchmark("exit", in_round(1, lambda _: os._exit(0))),
-    benchmark("hang", in_round(1, hang)),
+    benchmark("crash", each_round(crash_later)),
+    benchmark("exit", each_round(lambda _: os._exit(0))),
+    benchmark("hang", each_round(hang)),
     benchmark("wrong", wrong_later),
-    benchmark("error", in_round(1, lambda rig: cl.Buffer(rig.context, cl.mem_flags.READ_ONLY, 0))),
-    benchmark("bug", in_round(1, lambda _: 1 / 0)),
-    benchmark("gate", in_round(1, gate)),
+    benchmark("error", each_round(lambda rig: cl.Buffer(rig.context, cl.mem_flags.READ_ONLY, 0))),
+    benchmark("bug", each_round(lambda _: 1 / 0)),
+    benchmark("gate", each_round(gate)),
     benchmark("last", lambda rig: launches(rig, 1)),
 ]

@@ -55,6 +55,23 @@ CREATE TABLE store.problems (
     cure VARCHAR NOT NULL
 );
 
+CREATE TABLE store.notes (
+    host_id VARCHAR NOT NULL,
+    time TIMESTAMP NOT NULL,
+    text VARCHAR NOT NULL,
+    baseline BOOLEAN NOT NULL
+);
+
+CREATE TABLE store.acks (
+    finding VARCHAR NOT NULL,
+    time TIMESTAMP NOT NULL,
+    subject VARCHAR NOT NULL,
+    metric VARCHAR NOT NULL,
+    -- How bad it was: its change, or -100 where it gave no value.
+    severity_pct DOUBLE NOT NULL,
+    why VARCHAR NOT NULL
+);
+
 -- The next three are append-only. The one index is on run_id: a run is stored whole or not at all.
 CREATE TABLE store.runs (
     run_key BIGINT NOT NULL,
@@ -160,6 +177,9 @@ SELECT r.run_id, k.name AS metric, k.unit, s.samples
 FROM store.samples s JOIN store.runs r USING (run_key) JOIN store.metrics k USING (metric_key);
 
 CREATE VIEW hosts AS SELECT name AS host, labels, host_id FROM store.hosts;
+
+CREATE VIEW notes AS
+SELECT time, name AS host, text, baseline, host_id FROM store.notes JOIN store.hosts USING (host_id);
 
 CREATE VIEW devices AS
 SELECT h.name AS host, d.name AS device, d.type, d.model, d.locator, host_id, d.device_id

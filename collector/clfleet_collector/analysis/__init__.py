@@ -1,0 +1,1 @@
+"""Arrays in, verdicts out: no I/O, clock or chance. docs/statistics.md gives the method."""

@@ -1,0 +1,41 @@
+-- Devices that are gone with no other in their place, and the metrics that they last gave.
+WITH last_runs AS (
+    SELECT device_key, arg_max(driver_key, (time, run_key)) AS driver_key, max(time) AS time,
+           min(time) AS first_time
+    FROM store.runs GROUP BY device_key
+), seen AS (
+    SELECT l.*, d.host_id, d.model, d.type, v.driver_id, v.platform,
+           h.inventory_digest NOT NULL AS has_inventory
+    FROM last_runs l JOIN store.devices d USING (device_key) JOIN store.hosts h USING (host_id)
+    JOIN store.drivers v USING (driver_key)
+), unlisted AS (
+    SELECT s.*, (
+        SELECT max(i.driver_key) FROM store.inventory i JOIN store.drivers v USING (driver_key)
+        WHERE i.host_id = s.host_id AND v.platform = s.platform
+    ) AS new_key, (
+        SELECT string_agg(source || ': ' || cause, '; ' ORDER BY source) FROM store.problems p
+        WHERE p.host_id = s.host_id
+    ) AS problem
+    FROM seen s
+    WHERE has_inventory AND device_key NOT IN (SELECT device_key FROM store.inventory)
+        AND NOT EXISTS (
+            FROM store.inventory i JOIN store.devices d USING (device_key)
+            LEFT JOIN last_runs o USING (device_key)
+            WHERE i.host_id = s.host_id AND d.type = s.type AND coalesce(o.first_time > s.time, true)
+        )
+), left_behind AS (
+    -- With no agent to ask: the host's other devices have run twice since, under another driver.
+    SELECT s.*, max(o.driver_key) AS new_key, NULL AS problem
+    FROM seen s
+    JOIN seen o ON o.host_id = s.host_id AND o.platform = s.platform AND o.model = s.model
+    JOIN store.runs r ON r.device_key = o.device_key AND r.driver_key = o.driver_key
+    WHERE NOT s.has_inventory AND o.driver_id <> s.driver_id AND r.time > s.time AND r.time <= o.time
+        AND NOT EXISTS (FROM seen n WHERE n.host_id = s.host_id AND n.first_time > s.time)
+    GROUP BY ALL HAVING count(*) >= 2 * count(DISTINCT o.device_key)
+)
+SELECT g.device_key, g.driver_key, g.new_key, g.problem, epoch_ms(g.time) AS time_ms,
+       list(DISTINCT l.metric_key) AS metric_keys
+FROM (FROM unlisted UNION ALL FROM left_behind) g
+JOIN store.latest l USING (device_key, driver_key)
+WHERE l.status = 'ok'
+GROUP BY ALL ORDER BY g.device_key
