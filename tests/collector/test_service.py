@@ -2,9 +2,11 @@
 
 import stat
 import time
+from functools import partial
 
 import grpc
 import pytest
+from google.protobuf.message_factory import GetMessageClass
 
 from clfleet_proto import channels, joinstring, membership
 from clfleet_proto.v1 import admin_pb2, fleet_pb2
@@ -58,14 +60,12 @@ def test_no_call_works_without_the_right_role(lab):
         calls = [
             ("agent", lambda **k: fleet.Attend(iter(stream), **k)),
             ("viewer admin", lambda **k: admin.Query(admin_pb2.QueryRequest(name="results"), **k)),
-            ("viewer admin", lambda **k: admin.Watch(admin_pb2.WatchRequest(), **k)),
             ("admin", lambda **k: admin.Query(admin_pb2.QueryRequest(name="sql"), **k)),
-            ("admin", lambda **k: admin.Invite(admin_pb2.InviteRequest(), **k)),
-            ("admin", lambda **k: admin.Submit(admin_pb2.JobRequest(), **k)),
-            ("admin", lambda **k: admin.Borrow(admin_pb2.BorrowRequest(), **k)),
-            ("admin", lambda **k: admin.Release(admin_pb2.ReleaseRequest(), **k)),
         ]
-        assert len(admin_pb2.DESCRIPTOR.services_by_name["Admin"].methods) == 6
+        for method in admin_pb2.DESCRIPTOR.services_by_name["Admin"].methods:
+            request = iter(()) if method.client_streaming else GetMessageClass(method.input_type)()
+            allowed = "viewer admin" if method.name in ("Query", "Watch", "Export") else "admin"
+            calls.append((allowed, partial(getattr(admin, method.name), request)))
         assert len(fleet_pb2.DESCRIPTOR.services_by_name["Fleet"].methods) == 2
         before = lab.rows("results")
         for _, call in calls:

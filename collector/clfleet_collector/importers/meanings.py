@@ -27,7 +27,7 @@ _UNITS = {
 _AS_WRITTEN = ("Gb/s", "Gbps")
 _RATE = re.compile(r"(/s|/sec|ps|hz)$", re.IGNORECASE)
 _DURATION = re.compile(r"[num]?s(ec)?|seconds?|min", re.IGNORECASE)
-_CPU = re.compile(r"\b(cpu|pthread|xeon|epyc|ryzen|threads|core)\b", re.IGNORECASE)
+_CPU = re.compile(r"\b(cpu|pthread|xeon|epyc|ryzen|threads|core(?=\(TM| i))\b", re.IGNORECASE)
 
 
 def _require(cells: Cells, *names: str) -> None:

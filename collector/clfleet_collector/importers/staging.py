@@ -78,7 +78,7 @@ class _Staging:
         return BadInput(f"{self._source.locate(row)}: {cause}")
 
     def _make_cells(self) -> None:
-        """The table `cells`: every known column, trimmed, and NULL where it is empty."""
+        """The table `cells`, with every known column."""
         connection = self._connection
         supplied = {
             name: text for name in ("host", "time") if (text := getattr(self._options, name))
@@ -92,19 +92,25 @@ class _Staging:
         )
         connection.execute(
             f"CREATE MACRO bare(x) AS nullif(trim(x, '{_SPACES}'), '');"
-            f"CREATE MACRO plain(x) AS {unguarded if self._source.delimiter else 'x'}"
+            f"CREATE MACRO plain(x) AS {unguarded if self._source.delimiter else 'x'};"
+            # Trimming is slow, and seldom needed.
+            "CREATE MACRO clean(x) AS if(ascii(x) BETWEEN 48 AND 122 AND ascii(x) <> 61"
+            " AND ascii(x[-1]) BETWEEN 33 AND 126, x, bare(plain(x)))"
         )
+        # The cells of a group are cleaned later, once for each combination.
+        grouped = {name for names in _GROUPS.values() for name in names} - set(supplied)
         cells = dict.fromkeys(columns.KNOWN, "NULL::VARCHAR")
-        cells |= {name: f"bare(plain(c{place}))" for name, place in places.items()}
-        present = f"coalesce({', '.join(cells[name] for name in places)}) NOT NULL"
+        cells |= {n: f"c{at}" if n in grouped else f"clean(c{at})" for n, at in places.items()}
         cells |= {name: f"coalesce({cells[name]}, ${name})" for name in supplied}
         named = ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
         hashes = [f"hash({', '.join(names)}) AS {group}_hash" for group, names in _GROUPS.items()]
+        own = ", ".join(f"c{place}" for place in places.values())
         connection.execute(
-            f"CREATE TABLE cells AS SELECT *, {', '.join(hashes)}"
-            f" FROM (SELECT rowid AS line, {named} FROM raw WHERE {present})"
+            f"CREATE TABLE cells AS SELECT *, {', '.join(hashes)} FROM (SELECT rowid AS line,"
+            f" {named} FROM raw WHERE ascii(c{places['metric']}) BETWEEN 48 AND 122"
+            f" OR bare(concat({own})) NOT NULL)"
             # Files that were joined end to end repeat their header.
-            " WHERE NOT coalesce(metric ILIKE 'metric' AND value ILIKE 'value', false)",
+            " WHERE if(lower(value) = 'value', lower(clean(metric)) <> 'metric', true)",
             supplied,
         )
 
@@ -112,7 +118,8 @@ class _Staging:
         headers = self._source.headers
         last = max(place for place, header in enumerate(headers) if header.strip())
         if spare := ", ".join(f"c{place}" for place in range(last + 1, len(headers))):
-            query = f"SELECT min(rowid) FROM raw WHERE bare(concat({spare})) NOT NULL"
+            query = f"SELECT min(rowid) FROM raw WHERE coalesce({spare}) NOT NULL"
+            query += f" AND bare(concat({spare})) NOT NULL"
             if (row := self._connection.execute(query).fetchall()[0][0]) is not None:
                 raise self._fault(row, "it has more cells than the header; check its quotes")
 
@@ -136,7 +143,7 @@ class _Staging:
 
     def _distinct(self, group: str, *extras: str) -> list[tuple[Any, ...]]:
         """Each combination's hash, first row, cells and extras, in the order of the file."""
-        cells = (f"coalesce(any_value({name}), '')" for name in _GROUPS[group])
+        cells = (f"coalesce(clean(any_value({name})), '')" for name in _GROUPS[group])
         query = f"SELECT {group}_hash, min(line), {', '.join((*cells, *extras))} FROM cells"
         return self._connection.execute(f"{query} GROUP BY 1 ORDER BY 2").fetchall()
 
