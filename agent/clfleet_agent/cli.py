@@ -92,17 +92,20 @@ def bench(state: "State", form: str, list_only: bool, **given: Any) -> None:
 @state_option
 @options.host_name("This machine's name in the fleet. Default: its hostname.")
 @options.pairs("--label", "labels", "A label to select this machine by. Repeatable.")
+@click.option("--no-baseline", is_flag=True, help="Measure only when told to.")
 @click.option("--force", is_flag=True, help="Join although already joined, as a new host.")
 def join(
     join_string: Sequence[str],
     state: "State",
     name: str | None,
     labels: dict[str, str],
+    no_baseline: bool,
     force: bool,
 ) -> None:
     """Join a fleet, with a string from `collector invite` (or - to read it from the input)."""
     import socket
 
+    from clfleet_agent import lineage
     from clfleet_proto import joinstring, membership
     from clfleet_proto.files import make_private_folder
 
@@ -117,36 +120,84 @@ def join(
                 )
             if old.access.address != access.address:
                 old.access.address = access.address
-                membership.save(old, state.folder / membership.FILE_NAME)
+                state.remember(old)
             entry.say(f"Already joined {access.address} as {old.name}; --force makes a new host.")
             return
         name = name or socket.gethostname()
-        member = membership.join(access, state.folder, name, labels, agent=True)
-    taken = f", since {name} is taken" if member.name != name else ""
-    entry.say(f"Joined {access.address} as {member.name}{taken}. Now start `agent serve`.")
+        member = membership.join(
+            access, state.folder, name, labels, agent=True, baseline=not no_baseline
+        )
+        lineage.begin(state)
+    entry.say(f"Joined {access.address} as {member.name}. Now start `agent serve`.")
+    if member.name != name:
+        entry.say(
+            f"{name} is taken. If that is this machine: collector agents merge {member.name} {name}"
+        )
+    if not no_baseline:
+        entry.say(
+            "It will take a baseline when idle, so that a driver change has a before"
+            " (--no-baseline)."
+        )
 
 
-@agent.command(epilog="Example: agent serve --driver-label nightly-0412")
+@agent.command(epilog="Example: agent serve --busy-command 'squeue -h -w $(hostname) | grep -q .'")
 @options.together(state_option, options.drivers)
 @click.option("--once", is_flag=True, help="Do the waiting jobs, deliver the results, and exit.")
+@click.option("--busy-command", metavar="CMD", help="Exits 0 while the machine is in use, else 1.")
+@options.duration("--settle", "20s", "How long a changed driver's files must rest to count.")
+@click.option("--collector", metavar="HOST:PORT", help="Where the collector has moved to.")
 @click.option("--attached", is_flag=True, hidden=True, help="For `collector run --local`.")
-def serve(
-    state: "State", icds: Sequence[Path], driver_labels: Sequence[str], once: bool, attached: bool
-) -> None:
-    """Stay connected to the collector, and run its jobs."""
+def serve(state: "State", attached: bool, **given: Any) -> None:
+    """Stay connected to the collector, and run its jobs when no one else needs the machine."""
     import asyncio
     import signal
 
     from clfleet_agent import daemon
     from clfleet_agent.linux.processes import die_with_parent
+    from clfleet_proto.addresses import Address
 
     if attached:
         die_with_parent(signal.SIGTERM)
     entry.log_to_stderr(quiet=attached)
     if not (member := state.membership()):
         raise BadInput(f"{state.folder} has joined no fleet; run `agent join`, or give --state")
+    if given["collector"]:
+        member.access.address = str(Address.parse(given["collector"]))
+    discovery = _discovery(state, given["icds"], given["driver_labels"])
+    manners = daemon.Options(given["once"], given["busy_command"] or "", given["settle"])
     with state.lock():
-        asyncio.run(daemon.serve(state, member, _discovery(state, icds, driver_labels), once=once))
+        asyncio.run(daemon.serve(state, member, discovery, manners))
+
+
+def _serving_state(context: click.Context, _: click.Parameter, folder: Path | None) -> "State":
+    from clfleet_agent.state import State
+
+    state = State.serving(options.inherited(context, "state", folder))
+    if not state.membership():
+        raise BadInput(f"no agent has joined from {state.folder}; give its --state")
+    return state
+
+
+serving_state_option = click.option("--state", callback=_serving_state, **_STATE)  # type: ignore[arg-type]
+
+
+@agent.command(epilog="Example: agent pause --for 8h 'training run'")
+@click.argument("why", nargs=-1)
+@options.duration("--for", "0s", "Then resume by itself. 0s is until `agent resume`.")
+@serving_state_option
+def pause(why: Sequence[str], state: "State", **given: Any) -> None:
+    """Stop measuring on this machine, at once and even if an admin forces a job."""
+    from clfleet_agent import neighbours
+
+    entry.say(f"The agent is {neighbours.pause(state, ' '.join(why), given['for'])}.")
+
+
+@agent.command(epilog="Example: agent resume")
+@serving_state_option
+def resume(state: "State") -> None:
+    """End a pause."""
+    state.pause_file.unlink(missing_ok=True)
+    entry.say("The agent takes jobs again.")
 
 
 def main() -> None:

@@ -34,6 +34,8 @@ class Machine:
     found: list[Found]
     problems: list[Problem]
     catalog: Catalog
+    # What its drivers are made of.
+    files: frozenset[Path] = frozenset()
 
     def inventory(self) -> Inventory:
         return Inventory(targets=[found.target for found in self.found], problems=self.notable)
@@ -86,7 +88,8 @@ class Discovery:
             target.driver.label = self._label(library)
             found[device.name, driver_id(target.driver)] = Found(target, library, sighting)
         in_order = sorted(found.values(), key=lambda found: found.title)
-        return Machine(in_order, problems, catalog)
+        files = frozenset(Path(e.file) for events in heard for e in events if e.file)
+        return Machine(in_order, problems, catalog, files)
 
     async def describe(self) -> tuple[Catalog, list[Problem]]:
         """The suite, and what is wrong with any package that adds to it."""

@@ -1,53 +1,50 @@
-"""The daemon's jobs, done one at a time whether or not the collector is in reach."""
+"""The daemon's queue of jobs, done one at a time whether or not the collector is in reach."""
 
 import asyncio
+import contextlib
 import logging
-import re
+import math
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from clfleet_agent.discovery import Discovery, Found, Machine
-from clfleet_agent.runner import Runner
+from clfleet_agent.attempt import Attempt
+from clfleet_agent.lookout import Lookout
+from clfleet_agent.runner import Deferred
 from clfleet_agent.spool import Spool
 from clfleet_proto.errors import Failure
-from clfleet_proto.identity import driver_id
 from clfleet_proto.v1.fleet_pb2 import Job, JobEnd, Progress
-from clfleet_proto.v1.results_pb2 import Run
-from clfleet_proto.vocabulary import MAX_REPEAT, MAX_TEXT_CHARS, PROFILES
+from clfleet_proto.vocabulary import MAX_TEXT_CHARS
 
 log = logging.getLogger(__name__)
 
-# A job surveys the machine anew, unless that has just been done.
-_SURVEY_FRESH_S = 5
-_DISK_RETRY_S = 2
+# A job that is put off looks again after a quarter of the time that it has waited, within these.
+_SOONEST_RETRY_S, _LATEST_RETRY_S = 0.5, 30.0
+# Before the collector's own deadline, so that the agent's reason gets there first.
+_DEADLINE_MARGIN_S = 1.0
+# With --once, a job that is put off for this long is left for the next time.
+_ONCE_PATIENCE_S = 15
 
 
 @dataclass
-class News:
-    """What the collector has yet to hear, besides the spool. Later news replaces earlier."""
-
-    machine: Machine
-    progress: Progress | None = None
-    ends: dict[str, JobEnd] = field(default_factory=dict)
-    changed: asyncio.Event = field(default_factory=asyncio.Event)
-
-
-def _is_chosen(found: Found, job: Job) -> bool:
-    return not job.choices or any(
-        choice.locator == found.target.device.locator
-        and choice.driver_id in ("", driver_id(found.target.driver))
-        for choice in job.choices
-    )
+class _Entry:
+    job: Job
+    # By the monotonic clock.
+    due: float
+    deadline: float
+    deferred_at: float | None = None
+    why: str = "other jobs came first"
 
 
 class Jobs:
-    def __init__(self, discovery: Discovery, spool: Spool, machine: Machine) -> None:
-        self.news = News(machine)
-        self._discovery = discovery
+    def __init__(self, lookout: Lookout, spool: Spool, *, once: bool) -> None:
+        self.news = lookout.news
+        self._lookout = lookout
         self._spool = spool
-        self._surveyed_at = time.monotonic()
-        self._open: dict[str, Job] = {}
-        self._arrived = asyncio.Event()
+        self._once = once
+        self._open: dict[str, _Entry] = {}
+        self._attempt: Attempt | None = None
+        self._stirred = asyncio.Event()
 
     @property
     def idle(self) -> bool:
@@ -55,60 +52,81 @@ class Jobs:
 
     def accept(self, job: Job) -> None:
         """A job may come again after any reconnection; it is still done once."""
-        if job.id not in self.news.ends:
-            self._open.setdefault(job.id, job)
-            self._arrived.set()
+        if job.id in self.news.ends or job.id in self._open:
+            return
+        now = time.monotonic()
+        deadline = now + job.deadline_s - min(_DEADLINE_MARGIN_S, job.deadline_s / 4)
+        self._open[job.id] = _Entry(
+            job, now + job.delay_s * (not self._once), deadline if job.deadline_s else math.inf
+        )
+        if self._attempt and self._attempt.job.automatic and not job.automatic:
+            self._attempt.interrupt("an admin's job comes first")
+        self._stirred.set()
+
+    def cancel(self, job_id: str) -> None:
+        if self._open.pop(job_id, None):
+            log.info("job %s: cancelled", job_id)
+        if self._attempt and self._attempt.job.id == job_id:
+            self._attempt.interrupt("cancelled")
+
+    def replace_all(self, jobs: Sequence[Job]) -> None:
+        for job_id in set(self._open) - {job.id for job in jobs}:
+            self.cancel(job_id)
+        for job in jobs:
+            self.accept(job)
 
     async def work(self) -> None:
         while True:
-            await self._arrived.wait()
-            self._arrived.clear()
-            while self._open:
-                job = next(iter(self._open.values()))
-                self.news.ends[job.id] = await self._do(job)
-                self.news.progress = None
-                del self._open[job.id]
+            now = time.monotonic()
+            if due := [
+                entry for entry in self._open.values() if min(entry.due, entry.deadline) <= now
+            ]:
+                await self._take_up(min(due, key=lambda entry: entry.job.automatic))
                 self.news.changed.set()
+                continue
+            self._stirred.clear()
+            soonest = min((min(e.due, e.deadline) for e in self._open.values()), default=None)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._stirred.wait(), soonest and soonest - now)
 
-    async def _do(self, job: Job) -> JobEnd:
-        log.info("job %s: started", job.id)
+    async def _take_up(self, entry: _Entry) -> None:
+        job_id = entry.job.id
+        if time.monotonic() >= entry.deadline:
+            self._end(JobEnd(job_id=job_id, skipped=True, note=entry.why), f"skipped: {entry.why}")
+            return
+        if entry.deferred_at is None:
+            log.info("job %s: started", job_id)
+        self._attempt = Attempt(entry.job, self._lookout, self._spool)
         try:
-            await self._carry_out(job)
+            await self._attempt.make()
+        except Deferred as why:
+            self._put_off(entry, str(why))
         except (Failure, OSError) as failure:
-            log.info("job %s: failed: %s", job.id, failure)
-            return JobEnd(job_id=job.id, note=str(failure)[:MAX_TEXT_CHARS])
-        log.info("job %s: done", job.id)
-        note = self.news.machine.trouble()[:MAX_TEXT_CHARS]
-        return JobEnd(job_id=job.id, finished=True, note=note)
+            self._end(JobEnd(job_id=job_id, note=str(failure)), f"failed: {failure}")
+        else:
+            self._end(
+                JobEnd(job_id=job_id, finished=True, note=self.news.machine.trouble()), "done"
+            )
+        finally:
+            self._attempt = None
 
-    async def _carry_out(self, job: Job) -> None:
-        plan, news = job.plan, self.news
-        if not (
-            re.fullmatch("[0-9a-f]{1,32}", job.id)
-            and plan.profile in PROFILES
-            and plan.repeat <= MAX_REPEAT
-        ):
-            raise Failure("this agent does not understand the job; upgrade it")
+    def _put_off(self, entry: _Entry, why: str) -> None:
+        job_id, now = entry.job.id, time.monotonic()
+        if job_id not in self._open:
+            return
+        if why != entry.why:
+            log.info("job %s: waiting: %s", job_id, why)
+        entry.why, entry.deferred_at = why, entry.deferred_at or now
+        waited_s = now - entry.deferred_at
+        entry.due = now + min(max(waited_s / 4, _SOONEST_RETRY_S), _LATEST_RETRY_S)
+        self.news.progress = Progress(job_id=job_id, activity=why, deferred=True)
+        if self._once and (waited_s > _ONCE_PATIENCE_S or self._lookout.neighbours.paused()):
+            log.info("job %s: left for the next time", job_id)
+            del self._open[job_id]
 
-        def report(fraction: float, activity: str) -> None:
-            news.progress = Progress(job_id=job.id, fraction=fraction, activity=activity)
-            news.changed.set()
-
-        async def keep(run: Run) -> None:
-            run.job_id = job.id
-            while True:
-                try:
-                    self._spool.add(run)
-                    break
-                except OSError as error:
-                    report(1, f"cannot save its run, and keeps trying: {error.strerror}")
-                    await asyncio.sleep(_DISK_RETRY_S)
-            news.changed.set()
-
-        report(0, "looking for devices")
-        if time.monotonic() - self._surveyed_at > _SURVEY_FRESH_S:
-            news.machine = await self._discovery.survey()
-            self._surveyed_at = time.monotonic()
-        runner = Runner(self._discovery.workers, news.machine, plan, report, keep)
-        chosen = [found for found in news.machine.found if _is_chosen(found, job)]
-        await runner.carry_out(chosen, self._spool.runs_of(job.id))
+    def _end(self, end: JobEnd, words: str) -> None:
+        log.info("job %s: %s", end.job_id, words)
+        end.note = end.note[:MAX_TEXT_CHARS]
+        self.news.progress = None
+        if self._open.pop(end.job_id, None):
+            self.news.ends[end.job_id] = end

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from clfleet_agent.discovery import Found, Machine
-from clfleet_agent.linux import processes
+from clfleet_agent.linux import load, processes
 from clfleet_agent.supervisor import OnProgress, Supervisor, TargetChanged
 from clfleet_agent.workers import Workers
 from clfleet_proto.errors import Failure
@@ -16,6 +16,10 @@ from clfleet_proto.v1.results_pb2 import STATUS_OK, STATUS_UNSUPPORTED, Plan, Ru
 from clfleet_proto.vocabulary import CUSTOM_PROFILE, STATUS_WORDS
 
 WAITING = "waiting for another measurement on this machine"
+
+
+class Deferred(Exception):
+    """Not now. The message says why."""
 
 
 def _slot(repeat: int, target: Target) -> tuple[int, str, str]:
@@ -41,9 +45,13 @@ class Runner:
     plan: Plan
     on_progress: OnProgress
     on_run: Callable[[Run], Awaitable[None]]
+    # Asked before each run, and raises Deferred to put it off.
+    admit: Callable[[Found], Awaitable[None]] | None = None
 
     async def carry_out(self, chosen: Sequence[Found], earlier: Sequence[Run] = ()) -> None:
-        """Make each run that is not among `earlier`. Raises Failure if the plan was not met."""
+        """Make each run that is not among `earlier`. Raises Deferred if some are left for later,
+        or else Failure if the plan was not met.
+        """
         self._require_ability(chosen)
         # Drivers take turns in a random order, so that no drift of the machine favours one.
         order = [
@@ -52,17 +60,22 @@ class Runner:
             for found in random.sample(chosen, len(chosen))
         ]
         faults = {_slot(run.repeat, run.target): _total_failure(run) for run in earlier}
+        deferred: dict[str, Deferred] = {}
         for index, (repeat, found) in enumerate(order):
             slot = _slot(repeat, found.target)
-            if slot in faults:
+            if slot in faults or slot[1] in deferred:
                 continue
             try:
                 run = await self._run(found, repeat, index, len(order))
+            except Deferred as why:
+                deferred[slot[1]] = why
             except TargetChanged as change:
                 faults[slot] = f"{found.title}: {change}; run it again"
             else:
                 await self.on_run(run)
                 faults[slot] = _total_failure(run)
+        if deferred:
+            raise next(iter(deferred.values()))
         self.workers.prune_caches()
         if any(faults.values()):
             raise Failure("; ".join(dict.fromkeys(filter(None, faults.values()))))
@@ -85,8 +98,15 @@ class Runner:
         plan, machine = self.plan, self.machine
         supervisor = Supervisor(found, planned_metrics(plan, machine.catalog), report)
         async with processes.machine_lock(lambda: report(0, WAITING)):
-            started = processes.clock()
+            # With the lock, so that another agent's measurement does not count as use.
+            if self.admit:
+                await self.admit(found)
+            started, meter = processes.clock(), load.Meter()
             results = await supervisor.measure(self.workers, plan.profile)
+            others = meter.others_cores()
+        if load.is_in_the_way(others, found.target.device.type):
+            for result in (result for result in results if "busy" not in result.flags):
+                result.flags.append("busy")
         return Run(
             id=uuid.uuid4().hex,
             repeat=repeat,
@@ -97,6 +117,6 @@ class Runner:
             suite=machine.catalog.suite,
             profile=CUSTOM_PROFILE if plan.metrics else plan.profile,
             tags=plan.tags,
-            context=supervisor.context,
+            context=supervisor.context | {"others_cores": f"{others:.2f}"},
             results=results,
         )

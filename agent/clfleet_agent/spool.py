@@ -6,6 +6,7 @@ Only a rename ever changes it.
 
 import gzip
 import logging
+import re
 import time
 import uuid
 import zlib
@@ -32,7 +33,8 @@ class Spool:
         self._folder = folder
         make_private_folder(folder)
         id_file = folder / "id"
-        if not id_file.exists():
+        # Under a new id the collector asks for everything again, which doubles nothing.
+        if not (id_file.exists() and re.fullmatch(rb"[0-9a-f]{32}\n?", id_file.read_bytes())):
             write_durably(id_file, uuid.uuid4().hex.encode())
         self.id = id_file.read_text().strip()
         # The collector may have been upgraded since it refused these.

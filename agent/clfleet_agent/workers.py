@@ -21,6 +21,7 @@ from clfleet_proto.v1.worker_pb2 import WorkerEvent, WorkerRequest
 STEP_TIMEOUT_S = 60.0
 # A process that is stuck in a driver may outlive SIGKILL.
 _REAP_TIMEOUT_S = 5
+_THAW_S = 0.2
 _LAST_WORDS_BYTES = 600
 _CACHE_KEEP_S = 30 * 86400
 _CACHE_MAX_BYTES = 2**29
@@ -82,13 +83,21 @@ class Workers:
         process.stdin.write(request.SerializeToString())
         process.stdin.close()
         while True:
-            async with asyncio.timeout(self.step_timeout_s):
-                try:
-                    length = int.from_bytes(await process.stdout.readexactly(4), "big")
-                    body = await process.stdout.readexactly(length)
-                except asyncio.IncompleteReadError:
-                    return await process.wait()
+            try:
+                length = int.from_bytes(await self._read(process.stdout, 4), "big")
+                body = await self._read(process.stdout, length)
+            except asyncio.IncompleteReadError:
+                return await asyncio.wait_for(process.wait(), self.step_timeout_s)
             on_event(WorkerEvent.FromString(body))
+
+    async def _read(self, pipe: asyncio.StreamReader, size: int) -> bytes:
+        try:
+            async with asyncio.timeout(self.step_timeout_s):
+                return await pipe.readexactly(size)
+        except TimeoutError:
+            # It may be this process that was frozen, with the answer waiting.
+            async with asyncio.timeout(_THAW_S):
+                return await pipe.readexactly(size)
 
     def prune_caches(self) -> None:
         """Drop the caches of drivers long gone, and any that has grown out of bounds."""

@@ -66,6 +66,25 @@ class Direct:
 
         return self._write(noting(self._results, request))
 
+    def manage(self, order: pb.Order) -> Table:
+        import asyncio
+
+        from clfleet_collector.service.hub import Hub
+        from clfleet_collector.service.orders import carry_out
+
+        def write(ingest: "Ingest") -> Table:
+            with closing(open_control(self._folder.control_file)) as control:
+                hub = Hub(self._folder, ingest.connection, control)
+                with closing(hub.writer):
+                    return asyncio.run(carry_out(hub, order))
+
+        return self._write(write)
+
+    def backup(self) -> Iterator[bytes]:
+        from clfleet_collector.backup import backup
+
+        return backup(self._folder, self._results.cursor())
+
     def import_files(self, files: Sequence[Path], options: pb.ImportOptions) -> pb.ImportReport:
         from clfleet_collector.curation import importing
 

@@ -53,6 +53,14 @@ class Remote:
         with channels.explained(self._access):
             return from_pages(iter([self._stub.AddNote(request, metadata=self._proof)]))
 
+    def manage(self, order: pb.Order) -> Table:
+        with channels.explained(self._access):
+            return from_pages(iter([self._stub.Manage(order, _CALL_TIMEOUT_S, self._proof)]))
+
+    def backup(self) -> Iterator[bytes]:
+        chunks = self._stub.Backup(pb.BackupRequest(), metadata=self._proof)
+        return (chunk.content for chunk in self._stream(chunks))
+
     def import_files(self, files: Sequence[Path], options: pb.ImportOptions) -> pb.ImportReport:
         # gRPC would turn an error in the stream into a cancelled call with no cause.
         for file in filter(Path.is_file, files):

@@ -59,6 +59,8 @@ def explain(error: grpc.RpcError, access: Access) -> Failure:
         return BadInput(details)
     if code in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED):
         return Refused(f"the collector at {access.address} refuses: {details}")
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return Unreachable(f"the collector at {access.address} is holding back: {details}")
     if code == grpc.StatusCode.UNIMPLEMENTED:
         return Refused(f"the collector at {access.address} is too old for this; upgrade it")
     cause = _diagnose(access) or f"{details}; try again, or see its log"

@@ -23,3 +23,9 @@ class Unreachable(Failure):
     """The collector did not answer. Trying again may help."""
 
     exit_code = 3
+
+
+class TooFast(Failure):
+    """More than a stated rate. Trying again later will help."""
+
+    exit_code = 3

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from google.protobuf import json_format
+from google.protobuf.message import Message
 
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import make_private_folder, write_durably
@@ -15,7 +16,13 @@ _JOIN_TIMEOUT_S = 15
 
 
 def join(
-    access: Access, folder: Path, name: str, labels: Mapping[str, str], *, agent: bool
+    access: Access,
+    folder: Path,
+    name: str,
+    labels: Mapping[str, str],
+    *,
+    agent: bool,
+    baseline: bool = True,
 ) -> Membership:
     from clfleet_proto import channels
     from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
@@ -23,7 +30,9 @@ def join(
     # Find out that the folder is unwritable before the invitation is spent.
     make_private_folder(folder)
     (folder / "lock").touch(mode=0o600)
-    request = JoinRequest(invitation=access.secret, name=name, labels=labels, agent=agent)
+    request = JoinRequest(
+        invitation=access.secret, name=name, labels=labels, agent=agent, no_baseline=not baseline
+    )
     with channels.explained(access), channels.open_channel(access) as channel:
         membership: Membership = FleetStub(channel).Join(request, timeout=_JOIN_TIMEOUT_S)
     membership.access.address, membership.access.authority = access.address, access.authority
@@ -31,8 +40,8 @@ def join(
     return membership
 
 
-def save(membership: Membership, path: Path) -> None:
-    text = json_format.MessageToJson(membership, preserving_proto_field_name=True)
+def save(message: Message, path: Path) -> None:
+    text = json_format.MessageToJson(message, preserving_proto_field_name=True)
     write_durably(path, text.encode() + b"\n")
 
 

@@ -166,7 +166,21 @@ class Upload(Checked):
     sent: Clock
 
 
+class Lineage(Checked):
+    tokens: Annotated[list[int], Field(max_length=256)]
+    hardware: Annotated[list[Word], Field(max_length=256)]
+    folder: Text
+
+
+class Standing(Checked):
+    paused: Text
+
+
 class Hello(Checked):
+    lineage: Lineage
+    standing: Standing
+    clock: Clock
+    version: Word
     spool_id: Id
     inventory: Inventory
     catalog: Catalog
@@ -264,3 +278,21 @@ class QueryRequest(Checked):
 class AckRequest(Checked):
     question: QueryRequest
     why: Text
+
+
+class Schedule(Checked):
+    name: Word
+    cron: Word
+    time_zone: Name
+    selector: Selector
+    plan: Plan
+    spread_s: Annotated[int, Field(le=30 * 86400)]
+
+
+class Webhook(Checked):
+    name: Word
+    url: Annotated[Text, StringConstraints(pattern=r"^https?://[!-~]+$")]
+
+
+class Labels(Checked):
+    set: Pairs

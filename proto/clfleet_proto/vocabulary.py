@@ -31,6 +31,9 @@ MAX_NAME_CHARS = 200
 MAX_TEXT_CHARS = 4000
 MAX_REPEAT = 1000
 MAX_MESSAGE_BYTES = 8 * 2**20
+# An agent may send this many messages at once, and then so many a second. A large one counts as
+# one for each of these bytes.
+MESSAGE_BURST, MESSAGES_PER_S, MESSAGE_UNIT_BYTES = 2000, 50, 2**16
 MAX_IMPORT_BYTES = 8 * 2**30
 EXPORT_FORMATS = ("csv", "json", "jsonl", "parquet")
 

@@ -30,7 +30,7 @@ def dated(first, second):
 
 
 SAVED = {
-    "decimal commas": SEMICOLONS.replace("1234.5", "1234,5"),
+    "decimal commas": SEMICOLONS.replace("1234.5", "1234,5").replace("550.10", "550,10"),
     "grouped, with decimal commas": SEMICOLONS.replace("1234.5", "1.234,5"),
     "grouped by spaces": SEMICOLONS.replace("1234.5", "1\N{NO-BREAK SPACE}234,5"),
     "grouped": CLEAN.replace("1234.5", '"1,234.5"'),

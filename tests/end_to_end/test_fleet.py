@@ -27,11 +27,11 @@ def spooled(lab, state):
 
 def test_three_agents_a_job_and_every_query_with_and_without_the_daemon(lab):
     start_fleet(lab, *NAMES)
-    ended = lab.collector("run", *CHEAP, "--metric", "compute.fp32", "--tag", "why=test")
+    ended = lab.run(*CHEAP, "--metric", "compute.fp32", "--tag", "why=test")
     assert all(f"{name}: done" in ended.stderr for name in NAMES)
     assert all(word in ended.stdout for word in ("ada cpu0", "cy cpu0", "GFLOP/s", "100%"))
     chosen = lab.collector(
-        "run", *CHEAP, "--label", "first=true", "--type", "cpu", "--format", "json"
+        "run", "--force", *CHEAP, "--label", "first=true", "--type", "cpu", "--format", "json"
     )
     assert [row["host"] for row in json.loads(chosen.stdout)] == ["ada"]
     assert [(row["host"], row["state"], row["runs"]) for row in lab.rows("jobs")] == [
@@ -79,7 +79,7 @@ def test_a_kill_9_of_the_collector_in_mid_job_loses_and_doubles_nothing(lab, fau
         "--wait-offline",
         "5m",
     )
-    watcher = lab.start("run", "collector", "run", "--data", lab.data, *words)
+    watcher = lab.start("run", "collector", "run", "--force", "--data", lab.data, *words)
     # Once with some runs committed and the rest to come; once just as the backlog arrives.
     eventually(lambda: spooled(lab, "stored"))
     (faulty / "open").unlink()
@@ -105,7 +105,7 @@ def test_a_kill_9_of_the_collector_in_mid_job_loses_and_doubles_nothing(lab, fau
 def test_an_agent_killed_in_mid_job_takes_its_worker_along_and_resumes(lab, faulty):
     (agent,) = start_fleet(lab, "ada")
     (faulty / "open").touch()
-    lab.collector("run", "--metric", "faulty.gate", "--repeat", 4, "--no-wait")
+    lab.run("--metric", "faulty.gate", "--repeat", 4, "--no-wait")
     eventually(lambda: spooled(lab, "*"))
     (faulty / "open").unlink()
     workers = psutil.Process(agent.pid).children()
@@ -121,7 +121,7 @@ def test_a_collector_restored_from_an_old_copy_catches_up(lab):
     lab.serve().join("ada")
     lab.stop()
     shutil.copytree(lab.data, lab.folder / "copy")
-    lab.serve().collector("run", *CHEAP, "--repeat", 2, "--no-wait")
+    lab.serve().run(*CHEAP, "--repeat", 2, "--no-wait")
     command("agent", "serve", "--once", "--state", lab.folder / "ada")
     rows = lab.rows("results")
     lab.stop()
@@ -139,7 +139,7 @@ def test_run_exits_1_and_names_the_machines_that_did_not_finish(lab, tmp_path):
     lab.join("bare")
     bare = lab.agent("bare", env={"OCL_ICD_VENDORS": str(tmp_path / "ada")})
     lab.await_online("bare")
-    ended = lab.collector("run", *CHEAP, "--wait-offline", "1s", check=False)
+    ended = lab.run(*CHEAP, "--wait-offline", "1s", check=False)
     assert ended.returncode == 1
     assert "2 hosts did not finish: absent, bare" in ended.stderr
     assert "bare: failed: no OpenCL device" in ended.stderr
@@ -153,7 +153,7 @@ def test_run_exits_1_and_names_the_machines_that_did_not_finish(lab, tmp_path):
         "collector", "run", "--data", lab.data, "--suite", "0", code=2
     )
 
-    lab.collector("run", *CHEAP, "--host", "absent", "--expire", "1s", "--no-wait")
+    lab.run(*CHEAP, "--host", "absent", "--expire", "1s", "--no-wait")
     eventually(lambda: lab.rows("jobs")[-1]["state"] == "expired")
     command("agent", "serve", "--once", "--state", lab.folder / "absent")
     assert [row["state"] for row in lab.rows("jobs", "--host", "absent")] == ["done", "expired"]
@@ -161,7 +161,7 @@ def test_run_exits_1_and_names_the_machines_that_did_not_finish(lab, tmp_path):
 
 def test_an_agent_without_a_valid_credential_gets_nothing_in(lab):
     state = lab.serve().join("ada")
-    lab.collector("run", *CHEAP, "--no-wait")
+    lab.run(*CHEAP, "--no-wait")
     credential = json.loads((state / "credential.json").read_text())
     credential["access"]["secret"] = "forged"
     (state / "credential.json").write_text(json.dumps(credential))
@@ -174,7 +174,7 @@ def test_an_agent_without_a_valid_credential_gets_nothing_in(lab):
 
 def test_the_daemon_never_loads_opencl_or_numpy(lab):
     (agent,) = start_fleet(lab, "ada")
-    lab.collector("run", *CHEAP)
+    lab.run(*CHEAP)
     mapped = Path(f"/proc/{agent.pid}/maps").read_text().lower()
     assert "grpc" in mapped
     assert [word for word in ("opencl", "pocl", "numpy", "pydantic") if word in mapped] == []

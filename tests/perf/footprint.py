@@ -34,7 +34,7 @@ def main(lab):
     lab.serve().join("ada")
     agent = psutil.Process(lab.agent("ada").pid)
     lab.await_online("ada")
-    lab.collector("run", "--profile", "standard")
+    lab.run("--profile", "standard")
 
     def cpu_ns():
         files = Path(f"/proc/{agent.pid}/task").glob("*/schedstat")

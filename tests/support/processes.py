@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
-PATIENCE_S = 500
+PATIENCE_S = int(os.environ.get("TEST_PATIENCE_S", "500"))
 
 
 def command(*words, check=True, env=None, stdin=None, bin=BIN):
@@ -42,7 +42,7 @@ def eventually(condition):
     return value
 
 
-def free_port():
+def free_port(but=""):
     """Below the range that the kernel hands out, so that it stays free across a restart."""
     for port in range(20000 + os.getpid() % 500 * 20, 32000):
         with socket.socket() as probe:
@@ -50,7 +50,8 @@ def free_port():
                 probe.bind(("127.0.0.1", port))
             except OSError:
                 continue
-            return port
+            if not but.endswith(f":{port}"):
+                return port
     raise AssertionError("no free port")
 
 
@@ -62,14 +63,16 @@ class Lab:
         self.data = folder / "data"
         self.address = f"127.0.0.1:{free_port()}"
         self.processes = []
+        self.closers = []
+        self.daemon = None
 
-    def start(self, name, *words, env=None):
+    def start(self, name, *words, env=None, before=()):
         with (
             (self.folder / f"{name}.err").open("a") as err,
             (self.folder / f"{name}.out").open("a") as out,
         ):
             process = subprocess.Popen(
-                [str(BIN / words[0]), *map(str, words[1:])],
+                [*before, str(BIN / words[0]), *map(str, words[1:])],
                 stdout=out,
                 stderr=err,
                 env={**os.environ, **(env or {})},
@@ -80,9 +83,9 @@ class Lab:
     def log(self, name):
         return (self.folder / f"{name}.err").read_text()
 
-    def serve(self):
-        words = ("collector", "serve", "--data", self.data, "--listen", self.address)
-        starts = self.log("collector").count("ready;") if self.processes else 0
+    def serve(self, *options):
+        words = ("collector", "serve", "--data", self.data, "--listen", self.address, *options)
+        starts = self.log("collector").count("ready;") if self.daemon else 0
         self.daemon = self.start("collector", *words)
         eventually(
             lambda: self.log("collector").count("ready;") > starts or self.daemon.poll() is not None
@@ -97,19 +100,33 @@ class Lab:
     def collector(self, *words, **options):
         return command("collector", *words, "--data", self.data, **options)
 
+    def run(self, *words, **options):
+        """Forced, since other tests are using the CPU."""
+        return self.collector("run", "--force", *words, **options)
+
     def rows(self, *words):
         return json.loads(self.collector("query", *words, "--format", "json").stdout)
 
     def invite(self, *words):
         return self.collector("invite", *words).stdout.strip()
 
-    def join(self, name, *words, string=None):
+    def join(self, name, *words, string=None, baseline=False):
         state = self.folder / name
-        command("agent", "join", string or self.invite(), "--state", state, "--name", name, *words)
+        command(
+            "agent",
+            "join",
+            string or self.invite(),
+            "--state",
+            state,
+            "--name",
+            name,
+            *words,
+            *["--no-baseline"] * (not baseline),
+        )
         return state
 
-    def agent(self, name, *words, env=None):
-        return self.start(name, "agent", "serve", "--state", self.folder / name, *words, env=env)
+    def agent(self, name, *words, **options):
+        return self.start(name, "agent", "serve", "--state", self.folder / name, *words, **options)
 
     def await_online(self, *names):
         eventually(
@@ -119,6 +136,8 @@ class Lab:
         )
 
     def close(self):
+        for close in self.closers:
+            close()
         for process in self.processes:
             process.kill()
             process.wait()

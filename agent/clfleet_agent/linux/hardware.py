@@ -92,3 +92,42 @@ def nvidia_module_version(root: Path = ROOT) -> str:
 
 def cpu_governor(root: Path = ROOT) -> str:
     return read(root / "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
+
+
+def sensors(address: str, root: Path = ROOT) -> dict[str, str]:
+    """Of the PCI device at this address or, with none, of the CPU."""
+
+    def scaled(pattern: str, per_unit: int) -> str:
+        values = [int(text) for text in map(read, root.glob(pattern)) if text.isdigit()]
+        return str(max(values) // per_unit) if values else ""
+
+    if not address:
+        return {
+            "clock_mhz": scaled("sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", 1000),
+            "temperature_c": scaled("sys/class/thermal/thermal_zone*/temp", 1000),
+            "power_limit_w": scaled("sys/class/powercap/*:0/constraint_0_power_limit_uw", 10**6),
+            "memory_errors": scaled("sys/devices/system/edac/mc/mc*/ue_count", 1),
+        }
+    monitor = f"sys/bus/pci/devices/{address}/hwmon/*"
+    errors = re.search(r"ue: (\d+)", pci_attribute(address, "ras/umc_err_count", root))
+    return {
+        "clock_mhz": scaled(f"{monitor}/freq1_input", 10**6),
+        "memory_clock_mhz": scaled(f"{monitor}/freq2_input", 10**6),
+        "temperature_c": scaled(f"{monitor}/temp1_input", 1000),
+        "power_limit_w": scaled(f"{monitor}/power1_cap", 10**6),
+        "memory_errors": errors[1] if errors else "",
+        "pcie_speed": pci_attribute(address, "current_link_speed", root),
+        "pcie_width": pci_attribute(address, "current_link_width", root),
+    }
+
+
+def cpu_throttle_count(root: Path = ROOT) -> str:
+    return read(root / "sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count")
+
+
+def serial_marks(root: Path = ROOT) -> set[str]:
+    """What a copy of the disk does not take along. Virtual network cards come and go."""
+    cards = (card.parent / "address" for card in root.glob("sys/class/net/*/device"))
+    fixed = (file for file in cards if read(file.with_name("addr_assign_type")) == "0")
+    marks = map(read, (*fixed, root / "sys/class/dmi/id/product_uuid"))
+    return {mark for mark in marks if mark.strip("0:-f")}

@@ -28,11 +28,11 @@ class _LinkMap(ctypes.Structure):
 
 
 def load(library: str) -> Path:
-    """Return the file that the name resolves to. Raises OSError with the linker's complaint."""
+    """Return the path that the name stands for. Raises OSError with the linker's complaint."""
     handle = ctypes.c_void_p(ctypes.CDLL(library)._handle)
     link = ctypes.POINTER(_LinkMap)()
     ctypes.CDLL("libdl.so.2").dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link))
-    return Path(link.contents.name.decode()).resolve()
+    return Path(link.contents.name.decode())
 
 
 def driver_files(main: Path) -> set[Path]:

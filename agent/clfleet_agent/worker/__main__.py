@@ -17,6 +17,12 @@ def _events(request: WorkerRequest, memo_folder: Path) -> Iterator[WorkerEvent]:
 
         yield from tasks.describe()
         return
+    if request.HasField("glance"):
+        from clfleet_agent.worker.sensors import Sensors
+
+        if use := Sensors(request.glance).others_use():
+            yield WorkerEvent(problem=Problem(cause=use))
+        return
     processes.keep_to(hardware.pci_local_cpus(request.measure.sighting.pci_address))
     try:
         # Before numpy, which would bring in a libstdc++ that may be too old for the driver.
@@ -28,9 +34,11 @@ def _events(request: WorkerRequest, memo_folder: Path) -> Iterator[WorkerEvent]:
     from clfleet_agent.worker import tasks
 
     if request.HasField("probe"):
-        yield from tasks.list_devices(request.probe, library, memo_folder)
+        yield WorkerEvent(file=str(library))
+        yield from tasks.list_devices(request.probe, library.resolve(), memo_folder)
+        yield from (WorkerEvent(file=str(f)) for f in libraries.driver_files(library.resolve()))
     else:
-        yield from tasks.measure(request.measure, library, memo_folder)
+        yield from tasks.measure(request.measure, library.resolve(), memo_folder)
 
 
 def main() -> None:

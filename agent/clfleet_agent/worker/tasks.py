@@ -63,7 +63,9 @@ def measure(request: WorkerRequest.Measure, library: Path, memo: Path) -> Iterat
             yield WorkerEvent(context=WorkerEvent.Context(values=telemetry.before()))
             benchmarks = [suite.load()[0][name] for name in request.metrics]
             rig = Rig(device, telemetry.surroundings())
-            yield from rounds.measure(rig, benchmarks, request.profile, request.resume)
+            yield from telemetry.flagged(
+                rounds.measure(rig, benchmarks, request.profile, request.resume)
+            )
             yield WorkerEvent(context=WorkerEvent.Context(values=telemetry.after()))
             return
     yield WorkerEvent(problem=Problem(cause="the device or its driver changed during the job"))

@@ -1,18 +1,19 @@
 """The circumstances of a run: whatever besides the driver could explain a change."""
 
-import contextlib
 import os
 import platform
-from collections.abc import Callable
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import pyopencl as cl
 
 from clfleet_agent.linux import hardware
+from clfleet_agent.worker.sensors import Sensors
 from clfleet_kernels.harness.traits import Surroundings
-from clfleet_proto.v1.worker_pb2 import Sighting
+from clfleet_proto.v1.worker_pb2 import Sighting, WorkerEvent
 from clfleet_proto.vocabulary import MAX_NAME_CHARS
 
 _DRIVER_VARIABLES = (
@@ -32,31 +33,37 @@ _UNRECORDED = (
     "CREDENTIAL",
 )
 _MAX_VARIABLES = 64
+_SHARING_INTERVAL_S = 0.5
 
 
 class Telemetry:
     def __init__(self, sighting: Sighting) -> None:
         self._sighting = sighting
-        self._card: Any = None
-        if sighting.uuid:
-            import pynvml
-
-            self._nvml = pynvml
-            with contextlib.suppress(pynvml.NVMLError):
-                pynvml.nvmlInit()
-                self._card = pynvml.nvmlDeviceGetHandleByUUID(sighting.uuid)
+        self._sensors = Sensors(sighting)
 
     def surroundings(self) -> Surroundings:
-        free = self._ask(lambda nvml, card: nvml.nvmlDeviceGetMemoryInfo(card).free)
-        total, used = (self._pci(f"mem_info_vram_{name}") for name in ("total", "used"))
-        if not free and total and used:
-            free = str(int(total) - int(used))
         return Surroundings(
             host_cache_bytes=hardware.last_cache_bytes(),
             host_free_bytes=hardware.free_memory_bytes(),
-            device_free_bytes=max(int(free), 1) if free else 0,
+            device_free_bytes=self._sensors.free_bytes(),
             cache_folder=Path(os.environ["XDG_CACHE_HOME"]),
         )
+
+    def flagged(self, events: Iterable[WorkerEvent]) -> Iterator[WorkerEvent]:
+        """Marks metrics in any of whose rounds the device throttled or was shared."""
+        flags: defaultdict[str, set[str]] = defaultdict(set)
+        shared, asked_at = False, 0.0
+        for event in events:
+            result = event.final if event.HasField("final") else event.partial
+            if result.metric:
+                if time.monotonic() - asked_at > _SHARING_INTERVAL_S:
+                    shared, asked_at = self._sensors.is_shared(), time.monotonic()
+                flags[result.metric] |= {
+                    *["busy"] * shared,
+                    *["throttled"] * self._sensors.throttles(),
+                }
+                result.flags.extend(sorted(flags[result.metric]))
+            yield event
 
     def before(self) -> dict[str, str]:
         variables = sorted(
@@ -81,25 +88,7 @@ class Telemetry:
 
     def after(self) -> dict[str, str]:
         """Read while the device is still warm: an idle one lowers its clocks and its link."""
-        ask = self._ask
-        return _known(
-            clock_mhz=ask(lambda n, card: n.nvmlDeviceGetClockInfo(card, n.NVML_CLOCK_SM)),
-            memory_clock_mhz=ask(lambda n, card: n.nvmlDeviceGetClockInfo(card, n.NVML_CLOCK_MEM)),
-            temperature_c=ask(lambda n, card: n.nvmlDeviceGetTemperature(card, 0)),
-            power_limit_w=ask(lambda n, card: n.nvmlDeviceGetEnforcedPowerLimit(card) // 1000),
-            memory_errors=ask(lambda n, card: n.nvmlDeviceGetTotalEccErrors(card, 1, 0)),
-            pcie_speed=self._pci("current_link_speed"),
-            pcie_width=self._pci("current_link_width"),
-        )
-
-    def _pci(self, name: str) -> str:
-        return hardware.pci_attribute(self._sighting.pci_address, name)
-
-    def _ask(self, question: Callable[[Any, Any], object]) -> str:
-        if self._card is not None:
-            with contextlib.suppress(self._nvml.NVMLError):
-                return str(question(self._nvml, self._card))
-        return ""
+        return _known(**self._sensors.readings())
 
 
 def _known(**values: str) -> dict[str, str]:

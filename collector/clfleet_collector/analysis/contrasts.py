@@ -17,7 +17,7 @@ _WANDER_PER_CORRELATION, _LEAST_CORRELATION = 3.5, 0.2
 _ENOUGH_FREEDOM = 3
 # On a noisy machine, a metric that was quiet for a few runs was lucky.
 _MACHINE_NOISE_SHARE = 0.5
-_MAX_PAIRS = 64
+_MAX_PAIRS = 256
 
 
 class Contrasts(NamedTuple):
@@ -110,7 +110,7 @@ def side_by_side(history: History, pairs: Sequence[Sequence[tuple[int, int]]]) -
     return Contrasts(
         *(history.runs.host[runs[0, :, 0]], tracks[0], tracks[1], base, new),
         difference=summary.mean,
-        variance=with_machine_noise(summary.variance) / summary.size,
+        variance=np.maximum(summary.variance, LEAST_VARIANCE) / summary.size,
         freedom=summary.freedom.astype(np.float64),
         paired=True,
     )

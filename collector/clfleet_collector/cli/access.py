@@ -23,7 +23,7 @@ _AGENT_USES, _PERSON_USES = 10_000, 1
     type=click.IntRange(1, 10**6),
     help=f"How many may join with it. Default: {_AGENT_USES:,} agents, or one person.",
 )
-@click.option("--ttl", default="24h", show_default=True, callback=parameters.duration_s)
+@options.duration("--ttl", "24h", "How long it can be used.")
 @parameters.data
 def invite(role: str, uses: int | None, ttl: int, **given: Any) -> None:
     """Print a join string, for `agent join` or `collector login`."""

@@ -128,3 +128,30 @@ def note(
     with closing(client.connect(parameters.folder_of(given))) as collector:
         hosts = [row[0] for row in collector.add_note(request).rows]
     entry.say(f"{'Removed from' if remove else 'Noted on'} {some_of(hosts, _HOSTS_NAMED)}.")
+
+
+@click.command(epilog="Example: collector backup /backups/clfleet.tar")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@parameters.data
+def backup(file: Path, **given: Any) -> None:
+    """Write results, credentials and keys to one private file, while serving or not."""
+    from clfleet_collector import client
+    from clfleet_proto.files import require_place_for, write_durably
+
+    require_place_for(file)
+    with closing(client.connect(parameters.folder_of(given))) as collector:
+        write_durably(file, collector.backup())
+    entry.say(f"Wrote {file}. It holds the collector's keys: keep it secret.")
+
+
+@click.command(epilog="Example: collector restore /backups/clfleet.tar")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@parameters.data
+def restore(file: Path, **given: Any) -> None:
+    """Unpack a backup into a data folder that has no store."""
+    from clfleet_collector.backup import restore
+
+    restore(file, folder := parameters.folder_of(given))
+    entry.say(
+        f"Restored {folder.path}. Start `collector serve`; agents resend what the backup lacks."
+    )

@@ -58,10 +58,12 @@ def _is_open(task: Task | None) -> bool:
 def _summary(pending: list[Task], total: int) -> tuple[float, str]:
     ended, offline = total - len(pending), sum(not task.online for task in pending)
     busiest = max(pending, key=lambda task: (task.online, task.fraction))
+    waiting = [task for task in pending if task.online and task.state == "waiting" and task.note]
     parts = [
         f"{ended} of {total} hosts done" if total > 1 else "",
         f"{offline} offline" if offline else "",
         f"{busiest.host} {busiest.activity}" if busiest.activity else "",
+        f"{waiting[0].host} waits: {waiting[0].note}" if waiting else "",
     ]
     return (ended + sum(task.fraction for task in pending)) / total, "; ".join(filter(None, parts))
 

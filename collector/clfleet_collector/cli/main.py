@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from clfleet_collector.cli import access, curate, parameters, query, run
-from clfleet_proto.console import entry
+from clfleet_collector.cli import access, curate, fleet, parameters, query, run
+from clfleet_proto.console import entry, options
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEFAULT_PORT
 
@@ -17,6 +17,9 @@ from clfleet_proto.vocabulary import DEFAULT_PORT
 @click.option(
     "--advertise", metavar="HOST:PORT", help="What agents dial. Default: this machine's name."
 )
+@click.option("--metrics", metavar="HOST:PORT", help="Serve counts for Prometheus here.")
+@options.duration("--silent-after", "1h", "Alert on an agent that is offline for this long.")
+@options.duration("--gather", "1m", "How long an alert waits for more troubles of its kind.")
 @parameters.data
 def serve(listen: str, advertise: str | None, **given: Any) -> None:
     """Give agents their jobs and store their results, until stopped."""
@@ -27,7 +30,14 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
     from clfleet_collector.service import server
     from clfleet_proto.addresses import Address
 
-    folder, options = parameters.folder_of(given), server.Options(Address.parse(listen), advertise)
+    folder = parameters.folder_of(given)
+    chosen = server.Options(
+        Address.parse(listen),
+        advertise,
+        metrics=given["metrics"] and Address.parse(given["metrics"], DEFAULT_PORT + 2),
+        silent_after_s=given["silent_after"],
+        gather_s=given["gather"],
+    )
     entry.log_to_stderr()
 
     async def until_signalled() -> None:
@@ -35,7 +45,7 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         hint = "ready; `collector invite` prints the string that agents join with"
-        await server.serve(folder, options, stop, lambda: logging.info(hint))
+        await server.serve(folder, chosen, stop, lambda: logging.info(hint))
 
     with server.hold(folder):
         asyncio.run(until_signalled())
@@ -43,16 +53,9 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
 
 @click.group(
     commands=[
-        serve,
-        access.invite,
-        access.login,
-        access.logout,
-        run.run,
-        query.query,
-        curate.import_,
-        curate.export,
-        curate.ack,
-        curate.note,
+        *(serve, access.invite, access.login, access.logout, run.run, query.query),
+        *(curate.import_, curate.export, curate.ack, curate.note, curate.backup, curate.restore),
+        *(fleet.agents, fleet.schedule, fleet.alerts, fleet.cancel, fleet.move),
     ],
     context_settings=entry.SETTINGS,
 )

@@ -15,26 +15,11 @@ if TYPE_CHECKING:
     from clfleet_collector.folder import DataFolder
     from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
-
-
-def _seconds(text: str) -> int | None:
-    # Only M is taken as typed, since it may mean months.
-    found = _DURATION.fullmatch(text.strip() if "M" in text else text.strip().lower())
-    return round(float(found[1]) * _UNIT_SECONDS[found[2]]) if found else None
-
-
-def duration_s(_: click.Context, __: click.Parameter, text: str) -> int:
-    if (seconds := _seconds(text)) is None:
-        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 15m, 24h, 7d or 2w.")
-    return seconds
-
 
 def moment_ms(text: str, *, end: bool, now: datetime) -> int:
     """ISO 8601 (UTC by default) or an age. As an `end`, a date includes that whole day."""
     try:
-        if (age_s := _seconds(text)) is not None:
+        if (age_s := options.seconds(text)) is not None:
             moment = now - timedelta(seconds=age_s)
         else:
             moment = datetime.fromisoformat(text.strip().upper())

@@ -30,20 +30,9 @@ _HOSTS_NAMED = 20
 @click.option("--local", is_flag=True, help="Measure this machine, with no daemon or join needed.")
 @options.together(options.drivers, options.host_name("With --local: the host to record."))
 @click.option("--no-wait", is_flag=True, help="Print the job's id and return.")
-@click.option(
-    "--wait-offline",
-    default="30s",
-    show_default=True,
-    callback=parameters.duration_s,
-    help="How long to wait here for an agent that is offline.",
-)
-@click.option(
-    "--expire",
-    default="24h",
-    show_default=True,
-    callback=parameters.duration_s,
-    help="How long the job itself waits for one.",
-)
+@click.option("--force", is_flag=True, help="Measure even where someone is using the machine.")
+@options.duration("--wait-offline", "30s", "How long to wait here for an agent that is offline.")
+@options.duration("--expire", "24h", "How long the job waits for one that is offline or busy.")
 @options.together(parameters.data, options.output_format)
 def run(local: bool, **given: Any) -> None:
     """Measure the selected devices, with live progress and then the results."""
@@ -55,6 +44,7 @@ def run(local: bool, **given: Any) -> None:
             raise click.UsageError(f"{flag} {'does not go with' if local else 'needs'} --local.")
     plan = options.take_plan(given)
     request = JobRequest(plan=plan, selector=parameters.selector_of(given), ttl_s=given["expire"])
+    request.force = local or given["force"]
     folder = parameters.folder_of(given)
     if local:
         _run_here(folder, request, given)
@@ -64,8 +54,12 @@ def run(local: bool, **given: Any) -> None:
     entry.say(f"Job {submitted.job_id}, for {counted(submitted.hosts, 'host')}.")
     if given["no_wait"]:
         click.echo(submitted.job_id)
-    else:
+        return
+    try:
         _see_through(folder, request, submitted.job_id, given, lambda: None)
+    except KeyboardInterrupt:
+        entry.say(f"The job goes on; `collector cancel {submitted.job_id}` stops it.")
+        raise
 
 
 def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # The columns of the `table` format. The other formats have all.
 _BRIEF = {
-    "devices": ("host", "agent", "device", "model", "platform", "driver", "last_run", "labels"),
+    "devices": ("host", "agent", "device", "model", "platform", "driver", "baseline", "labels"),
     "results": (
         "time",
         "host",
@@ -39,16 +39,33 @@ _BRIEF = {
         "status",
         "event",
     ),
-    "jobs": ("job_id", "created", "host", "state", "runs", "profile", "metrics", "tags", "note"),
+    "jobs": (
+        "job_id",
+        "created",
+        "host",
+        "state",
+        "runs",
+        "origin",
+        "profile",
+        "metrics",
+        "tags",
+        "note",
+    ),
     "compare": ("host",),
     "findings": ("host",),
     "outliers": ("host",),
     "drivers": ("model", "platform", "driver", "state", "since", "hosts", "host_names"),
     "acks": ("finding", "time", "subject", "metric", "severity_pct", "why"),
+    "agents": ("name", "role", "state", "last_seen", "version", "suite", "labels", "note"),
+    "schedules": ("name", "cron", "time_zone", "next", "profile", "metrics", "selects"),
+    "webhooks": ("name", "server", "form", "delivered", "waiting", "error"),
     "sql": (),
 }
 _NOTHING = {
     "outliers": "No device trails its peers or its own past.",
+    "agents": "No one has joined; `collector invite` prints the string to join with.",
+    "schedules": "There is no schedule; `collector schedule add` makes one.",
+    "webhooks": "There is no webhook; `collector alerts add` takes one.",
     "acks": "No finding has been marked as known.",
     "": "Nothing matches. `collector run` measures; `collector query devices` lists.",
 }
@@ -138,7 +155,10 @@ def _show_devices(table: "Table") -> None:
     equipped = {record["host"] for record in records if record["device"]}
     bare = {r["host"]: r for r in records if r["host"] not in equipped}
     listed = sorted([*(r for r in records if r["device"]), *bare.values()], key=lambda r: r["host"])
-    output.write(Table.of(table.columns, listed), "table", _BRIEF["devices"])
+    for record in (record for record in listed if record["device"]):
+        age = record["baseline_age_days"]
+        record["baseline"] = "none" if age is None else f"{age:,} d old" if age else "today"
+    output.write(Table.of(_BRIEF["devices"], listed), "table", _BRIEF["devices"])
     problems: dict[str, list[str]] = {}
     for record in (record for record in records if record["problem"]):
         text = "; ".join(filter(None, (record["problem"], record["cure"])))

@@ -59,6 +59,11 @@ def metric(cells: Cells) -> MetricInfo:
 def target(cells: Cells, run_cell: str | None, notes_json: str | None) -> Foreign:
     """`run_cell` is that of one of its rows, if any has one."""
     _require(cells, "host", "model", "driver")
+    cells = {name: text.replace("\N{NO-BREAK SPACE}", " ") for name, text in cells.items()}
+    # A spreadsheet takes 550.10 for a number, and writes it in its own way.
+    cells["driver"] = re.sub(r"^(\d+),(\d+)$", r"\1.\2", cells["driver"])
+    if re.fullmatch(r"\d[.,]\d+E[+-]\d+", cells["driver"], re.IGNORECASE):
+        raise BadInput(f"driver {cells['driver']!r} was saved as a number; format it as text")
     try:
         about = json.loads(run_cell or "{}")
         told = json_format.ParseDict(about.get("target", {}), Target(), ignore_unknown_fields=True)

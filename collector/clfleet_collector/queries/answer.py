@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from clfleet_collector.queries import findings, fleet, known, measurements
+from clfleet_collector.queries import findings, fleet, known, measurements, roster
 from clfleet_collector.queries.selection import resolve
 from clfleet_collector.queries.statements import fetch, statement
 from clfleet_collector.store.control import open_control
@@ -22,8 +22,14 @@ def answer(
     """Any query but users' SQL. `online` has the ids of the members that are connected."""
     selector = request.selector
     selection = resolve(connection, selector)
-    if selector.job_id or request.name in ("devices", "jobs"):
+    if selector.job_id or request.name in ("devices", "jobs", "agents", "schedules", "webhooks"):
         with closing(open_control(control_file)) as control:
+            if request.name == "agents":
+                return roster.agents(connection, control, selection, online)
+            if request.name in ("schedules", "webhooks"):
+                return (roster.schedules if request.name == "schedules" else roster.webhooks)(
+                    control
+                )
             if request.name == "devices":
                 agents = Members(control).fleet()
                 return fleet.devices(connection, selector, selection, agents, online)

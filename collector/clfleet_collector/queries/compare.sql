@@ -3,6 +3,9 @@ WITH candidates AS MATERIALIZED (
     SELECT s.*, v.driver_id, v.platform, v.name AS driver, k.name AS metric, k.version, k.unit,
            k.better
     FROM (FROM {source} WHERE {where}) s
+    SEMI JOIN (
+        FROM store.devices JOIN store.hosts USING (host_id) WHERE $retired_too OR NOT retired
+    ) USING (device_key)
     JOIN store.drivers v USING (driver_key)
     JOIN store.metrics k USING (metric_key)
     QUALIFY row_number() OVER (

@@ -14,6 +14,8 @@ WITH pairs AS (
     GROUP BY ALL
 )
 SELECT host_id, d.name AS device, d.type, d.model, v.platform, v.name AS driver, l.last_run,
+       greatest(epoch_ms(now()) - epoch_ms(l.last_run), 0 * epoch_ms(l.last_run)) // 86400000
+           AS baseline_age_days,
        p.problem, try_cast(p.details['compute_units'] AS BIGINT) AS compute_units,
        try_cast(p.details['memory_mib'] AS BIGINT) AS memory_mib, d.locator, d.device_id, driver_id
 FROM (FROM pairs WHERE {where}) p

@@ -11,7 +11,7 @@ WITH ran AS (
     FROM store.drivers GROUP BY driver_id
 ), placed AS (
     SELECT d.model, n.*, device_key, h.name AS host, since, last_run,
-           coalesce(listed, h.inventory_digest IS NULL AND unreplaced) AS installed
+           coalesce(listed, h.inventory_digest IS NULL AND NOT h.retired AND unreplaced) AS installed
     FROM ran FULL JOIN listed USING (device_key, driver_id)
     JOIN names n USING (driver_id)
     JOIN store.devices d USING (device_key)

@@ -13,13 +13,14 @@ from clfleet_proto.v1.admin_pb2 import Selector
 from clfleet_proto.v1.results_pb2 import Plan
 
 _DEVICE_COLUMNS = (
-    *("host", "agent", "device", "type", "model", "platform", "driver", "last_run", "labels"),
+    *("host", "agent", "device", "type", "model", "platform", "driver", "baseline_age_days"),
+    *("last_run", "labels"),
     *("problem", "cure", "compute_units", "memory_mib", "locator"),
     *("host_id", "device_id", "driver_id"),
 )
 _JOB_COLUMNS = (
     *("job_id", "created", "host", "state", "runs", "profile", "metrics", "repeat", "tags"),
-    *("ended", "note", "host_id"),
+    *("origin", "ended", "note", "host_id"),
 )
 
 
@@ -27,7 +28,7 @@ def host_names(connection: Connection) -> dict[str, str]:
     return dict(connection.execute("SELECT host_id, name FROM store.hosts").fetchall())
 
 
-def _pairs_text(pairs: dict[str, str]) -> str | None:
+def pairs_text(pairs: dict[str, str]) -> str | None:
     return ",".join(f"{key}={value}" for key, value in sorted(pairs.items())) or None
 
 
@@ -49,10 +50,11 @@ def devices(
             by_host[record["host_id"]].append(record)
     states = {agent.host_id: "online" if agent.id in online else "offline" for agent in agents}
     silent = [{"problem": "has never reported", "cure": "start `agent serve` there"}]
-    hosts = connection.execute("SELECT host_id, name, labels FROM store.hosts ORDER BY name")
+    query = "SELECT host_id, name, labels FROM store.hosts WHERE ? OR NOT retired ORDER BY name"
+    hosts = connection.execute(query, [bool(selector.hosts)])
     records = [
         record
-        | {"host": name, "host_id": key, "agent": states.get(key), "labels": _pairs_text(labels)}
+        | {"host": name, "host_id": key, "agent": states.get(key), "labels": pairs_text(labels)}
         for key, name, labels in hosts.fetchall()
         if selection.has_host(key)
         for record in by_host[key] or (silent if whole_hosts and key in states else [])
@@ -88,7 +90,10 @@ def jobs(
                     "profile": plan.profile,
                     "metrics": ",".join(plan.metrics) or None,
                     "repeat": plan.repeat,
-                    "tags": _pairs_text(dict(plan.tags)),
+                    "tags": pairs_text(dict(plan.tags)),
+                    "origin": f"schedule {task.subject}"
+                    if task.origin == "schedule"
+                    else task.origin,
                     "note": task.note or None,
                 }
 

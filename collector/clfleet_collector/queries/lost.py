@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from clfleet_collector.queries.selection import Selection
 from clfleet_collector.queries.statements import statement
-from clfleet_collector.queries.timeline import Timeline
+from clfleet_collector.store.results import Connection
 
 
 class Lost(NamedTuple):
@@ -13,18 +13,20 @@ class Lost(NamedTuple):
     driver_key: int
     new_key: int | None
     problem: str | None
+    # Whether a driver has changed or complained.
+    by_a_driver: bool
     time_ms: int
     metric_keys: list[int]
+    host: str
+    device: str
+    model: str
+    host_id: str
+    device_id: str
 
-    def by_a_driver(self, timeline: Timeline) -> bool:
-        if self.new_key is None:
-            return self.problem is not None
-        return timeline.drivers[self.new_key].id != timeline.drivers[self.driver_key].id
 
-
-def lost_devices(timeline: Timeline, selection: Selection) -> list[Lost]:
+def lost_devices(connection: Connection, selection: Selection) -> list[Lost]:
     """Inventories tell only of the present, so none if the selection ends earlier."""
     if "until" in selection.parameters:
         return []
-    rows = timeline.connection.execute(statement("lost")).fetchall()
+    rows = connection.execute(statement("lost")).fetchall()
     return [lost for lost in map(Lost._make, rows) if selection.has_device(lost.device_key)]

@@ -13,8 +13,8 @@ WITH last_runs AS (
         SELECT max(i.driver_key) FROM store.inventory i JOIN store.drivers v USING (driver_key)
         WHERE i.host_id = s.host_id AND v.platform = s.platform
     ) AS new_key, (
-        SELECT string_agg(source || ': ' || cause, '; ' ORDER BY source) FROM store.problems p
-        WHERE p.host_id = s.host_id
+        SELECT string_agg(concat(source, ': ', cause, ' (' || nullif(cure, '') || ')'), '; ' ORDER BY source)
+        FROM store.problems p WHERE p.host_id = s.host_id
     ) AS problem
     FROM seen s
     WHERE has_inventory AND device_key NOT IN (SELECT device_key FROM store.inventory)
@@ -33,9 +33,14 @@ WITH last_runs AS (
         AND NOT EXISTS (FROM seen n WHERE n.host_id = s.host_id AND n.first_time > s.time)
     GROUP BY ALL HAVING count(*) >= 2 * count(DISTINCT o.device_key)
 )
-SELECT g.device_key, g.driver_key, g.new_key, g.problem, epoch_ms(g.time) AS time_ms,
-       list(DISTINCT l.metric_key) AS metric_keys
+SELECT g.device_key, g.driver_key, g.new_key, g.problem,
+       coalesce(n.driver_id <> g.driver_id, g.problem NOT NULL) AS by_a_driver,
+       epoch_ms(g.time) AS time_ms, list(DISTINCT l.metric_key) AS metric_keys,
+       h.name AS host, d.name AS device, g.model, g.host_id, d.device_id
 FROM (FROM unlisted UNION ALL FROM left_behind) g
-JOIN store.latest l USING (device_key, driver_key)
-WHERE l.status = 'ok'
+JOIN store.latest l ON l.device_key = g.device_key AND l.driver_key = g.driver_key
+JOIN store.devices d ON d.device_key = g.device_key
+JOIN store.hosts h ON h.host_id = g.host_id
+LEFT JOIN store.drivers n ON n.driver_key = g.new_key
+WHERE l.status = 'ok' AND NOT h.retired
 GROUP BY ALL ORDER BY g.device_key

@@ -37,6 +37,7 @@ def compare(connection: Connection, selector: Selector, selection: Selection) ->
     now_ms = selector.until_unix_ms if dated else time.time_ns() // 10**6
     parameters = {
         "replaced_too": bool(selector.drivers or selector.tags or selector.job_id),
+        "retired_too": bool(selector.hosts or from_history),
         "old_before": utc_moment(now_ms - OLD_AFTER_DAYS * 86_400_000),
     }
     return fetch(connection, sql, selection.parameters | parameters)

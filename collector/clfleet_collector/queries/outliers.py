@@ -29,10 +29,12 @@ def records(connection: Connection, request: QueryRequest, selection: Selection)
     threshold = (
         request.threshold_pct if request.HasField("threshold_pct") else OUTLIER_THRESHOLD_PCT
     )
-    runs, lost = timeline.runs, lost_devices(timeline, selection)
+    runs, lost = timeline.runs, lost_devices(connection, selection)
     until_ms = request.selector.until_unix_ms or np.inf
     present = (runs["replaced_ms"] < 0) | (runs["replaced_ms"] > until_ms)
     present &= ~np.isin(runs["device_key"], [one.device_key for one in lost])
+    query = "SELECT device_key FROM store.devices JOIN store.hosts USING (host_id) WHERE retired"
+    present &= ~np.isin(runs["device_key"], connection.execute(query).fetchall())
     rows = [
         row
         for group in timeline.groups("model", "platform")
@@ -49,7 +51,7 @@ def records(connection: Connection, request: QueryRequest, selection: Selection)
             "since": iso_time(one.time_ms),
         }
         for one in lost
-        if not one.by_a_driver(timeline) and selection.has_driver(one.driver_key)
+        if not one.by_a_driver and selection.has_driver(one.driver_key)
     ]
     rows = [row for row in rows if row["since"] >= iso_time(request.selector.since_unix_ms)]
     worst: dict[str, float] = {}

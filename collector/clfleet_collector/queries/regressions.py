@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from clfleet_collector.analysis.history import OK
+from clfleet_collector.analysis.history import OK, WINDOW_RUNS
 from clfleet_collector.analysis.verdicts import Verdict, judge
 from clfleet_collector.queries import circumstances, rollouts
 from clfleet_collector.queries.known import Known
@@ -36,7 +36,7 @@ def records(connection: Connection, request: QueryRequest, selection: Selection)
     """Worst first, a rollout at a time. Findings have the columns that `ack` needs as well."""
     timeline = Timeline(connection, selection)
     threshold = request.threshold_pct if request.HasField("threshold_pct") else DRIVER_THRESHOLD_PCT
-    lost = [lost for lost in lost_devices(timeline, selection) if lost.by_a_driver(timeline)]
+    lost = [lost for lost in lost_devices(connection, selection) if lost.by_a_driver]
     if request.name == "drivers":
         base, new = _sides(timeline, request, selection)
         found = rollouts.between(timeline, selection, base, new)
@@ -169,6 +169,14 @@ class _Judged:
         )
         about["changed"] = iso_time(int(runs["time_ms"][np.maximum(base_runs, new_runs).min()]))
         about["caveat"] = self._caveat()
+        # For the daemon: each device's host and locator, and whether more runs of it would count.
+        devices = (self._timeline.devices[key] for key in runs["device_key"][new_runs])
+        unfilled = ((self._rollout.contrasts.new >= 0).sum(-1).max(-1) < WINDOW_RUNS) & (
+            runs["replaced_ms"][new_runs] < 0
+        )
+        about["devices"] = [
+            (d.host_id, d.locator, u) for d, u in zip(devices, unfilled, strict=True)
+        ]
         versions = defaultdict(list)
         for verdict in self._verdicts:
             versions[loaded.metrics[verdict.metric].name].append(verdict)

@@ -2,16 +2,17 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from pathlib import Path
 
 from clfleet_collector import curation
+from clfleet_collector.backup import backup
 from clfleet_collector.queries import user_sql
 from clfleet_collector.queries.answer import answer
 from clfleet_collector.queries.export import export
 from clfleet_collector.queries.pages import to_page, to_pages
-from clfleet_collector.service import dispatch, invitations
+from clfleet_collector.service import dispatch, invitations, orders
 from clfleet_collector.service.gate import Context
 from clfleet_collector.service.hub import Hub
 from clfleet_proto import models
@@ -34,7 +35,7 @@ class AdminService(AdminServicer):
 
     async def Query(self, request: pb.QueryRequest, context: Context) -> None:  # type: ignore[override]
         hub = self._hub
-        roles = ("admin",) if request.name == "sql" else ("admin", "viewer")
+        roles = ("admin",) if request.name in ("sql", "webhooks") else ("admin", "viewer")
         async with self._gate.admitting(context, *roles):
             models.QueryRequest.check(request)
             if request.name == "sql":
@@ -64,9 +65,18 @@ class AdminService(AdminServicer):
     async def Export(self, request: pb.ExportRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin", "viewer"):
             models.Selector.check(request.selector)
-            chunks = export(self._hub.results.cursor(), request, self._hub.folder.scratch)
-            while chunk := await asyncio.to_thread(next, chunks, None):
-                await context.write(pb.Chunk(content=chunk))
+            await _send(
+                export(self._hub.results.cursor(), request, self._hub.folder.scratch), context
+            )
+
+    async def Backup(self, _: pb.BackupRequest, context: Context) -> None:  # type: ignore[override]
+        async with self._gate.admitting(context, "admin"):
+            await _send(backup(self._hub.folder, self._hub.results.cursor()), context)
+
+    async def Manage(self, request: pb.Order, context: Context) -> pb.Page:
+        async with self._gate.admitting(context, "admin"):
+            # Shielded, since an admin may revoke their own credential.
+            return to_page(await asyncio.shield(orders.carry_out(self._hub, request)))
 
     async def Acknowledge(self, request: pb.AckRequest, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
@@ -85,7 +95,9 @@ class AdminService(AdminServicer):
             with tempfile.TemporaryDirectory(dir=self._hub.folder.scratch) as scratch:
                 files, options = await _receive(parts, Path(scratch))
                 write = await asyncio.to_thread(curation.importing, files, options, Path(scratch))
-                return await self._hub.write(write)
+                report = await self._hub.write(write)
+            self._hub.has_news = True
+            return report
 
     async def Invite(self, request: pb.InviteRequest, context: Context) -> Access:
         async with self._gate.admitting(context, "admin"):
@@ -108,11 +120,16 @@ class AdminService(AdminServicer):
         hub, member_id = self._hub, request.member_id
         async with self._gate.admitting(context, "admin"):
             if hub.members.remove_borrowed(member_id):
-                for job in hub.jobs.open_for(member_id):
-                    hub.jobs.end(job.id, member_id, finished=False, note="interrupted")
+                unfinished = [(job.id, member_id) for job in hub.jobs.open_for(member_id)]
+                hub.jobs.end(unfinished, "failed", "interrupted")
                 if session := hub.sessions.get(member_id):
                     session.outbox.put_nowait(Refused("its `collector run --local` has ended"))
             return pb.Released()
+
+
+async def _send(chunks: Iterator[bytes], context: Context) -> None:
+    while chunk := await asyncio.to_thread(next, chunks, None):
+        await context.write(pb.Chunk(content=chunk))
 
 
 async def _receive(

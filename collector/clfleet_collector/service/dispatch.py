@@ -7,10 +7,13 @@ from collections.abc import AsyncIterator, Sequence
 from clfleet_collector.queries.fleet import host_names
 from clfleet_collector.queries.selection import names_devices, names_drivers, resolve
 from clfleet_collector.service.hub import Hub
+from clfleet_collector.store.jobs import TaskRow, Tasks, Terms
 from clfleet_collector.store.members import Member
 from clfleet_collector.store.results import Connection
 from clfleet_proto import globs, models
+from clfleet_proto.console.text import some_of
 from clfleet_proto.errors import BadInput
+from clfleet_proto.plans import planned_metrics
 from clfleet_proto.v1.admin_pb2 import JobRequest, JobUpdate, Selector, Submitted, Task
 from clfleet_proto.v1.fleet_pb2 import CollectorMessage, Job
 from clfleet_proto.v1.results_pb2 import Catalog, Plan
@@ -20,6 +23,7 @@ _POLL_S = 0.05
 # Watching a larger job looks less often, so that it costs the same.
 _POLL_S_PER_TASK = 2e-4
 _SIGN_OF_LIFE_S = 0.5
+_METRICS_NAMED = 12
 
 
 async def submit(hub: Hub, request: JobRequest) -> Submitted:
@@ -30,21 +34,47 @@ async def submit(hub: Hub, request: JobRequest) -> Submitted:
         agents = [hub.sessions[request.member_id].member]
     elif not (agents := hub.members.fleet()):
         raise BadInput("no agent has joined; run `collector invite`, or `collector run --local`")
-    tasks = await hub.read(lambda connection: _choose(connection, request.selector, agents))
+    tasks = await hub.read(lambda connection: choose(connection, request.selector, agents))
     if not tasks:
         raise BadInput(
             "no agent has a device that fits all selectors; see `collector query devices`"
         )
-    _require_known(request.plan, hub.members.catalogs({agent.id for agent in tasks}))
-    job_id = hub.jobs.create(request.plan, request.ttl_s, tasks)
-    for agent, choices in tasks.items():
-        if session := hub.sessions.get(agent.id):
-            job = Job(id=job_id, plan=request.plan, choices=choices)
-            session.outbox.put_nowait(CollectorMessage(job=job))
+    require_known(request.plan, hub.members.catalogs({agent.id for agent in tasks}))
+    job_id = launch(hub, Terms(request.plan, request.ttl_s, force=request.force), tasks)
     return Submitted(job_id=job_id, hosts=len(tasks))
 
 
-def _choose(
+def launch(hub: Hub, terms: Terms, tasks: Tasks) -> str:
+    job_id = hub.jobs.create(terms, tasks)
+    for agent in tasks:
+        if session := hub.sessions.get(agent.id):
+            for job in hub.jobs.open_for(agent.id):
+                if job.id == job_id:
+                    session.outbox.put_nowait(CollectorMessage(job=job))
+    return job_id
+
+
+def cancel(hub: Hub, tasks: Sequence[TaskRow]) -> None:
+    """An agent that is offline learns of it from its next welcome."""
+    hub.jobs.end([(task.job_id, task.member_id) for task in tasks], "cancelled")
+    for task in tasks:
+        if session := hub.sessions.get(task.member_id):
+            session.outbox.put_nowait(CollectorMessage(cancel=task.job_id))
+
+
+def lacking(hub: Hub, job_id: str, member_id: str) -> str:
+    """Words on the job's metrics that other agents have and this one has not."""
+    catalogs, plan = hub.members.catalogs(None), hub.jobs.plan_of(job_id)
+    if len(catalogs) < 2 or not plan.profile or not (own := hub.members.catalogs([member_id])):
+        return ""
+    wanted = {metric.name for catalog in catalogs for metric in planned_metrics(plan, catalog)}
+    names = sorted(wanted - {metric.name for metric in own[0].metrics})
+    return f"its suite, version {own[0].suite}, lacks {some_of(names, _METRICS_NAMED)}" * bool(
+        names
+    )
+
+
+def choose(
     connection: Connection, selector: Selector, agents: Sequence[Member]
 ) -> dict[Member, list[Job.Choice]]:
     selection = resolve(connection, selector)
@@ -62,7 +92,7 @@ def _choose(
     return {agent: choices[agent.host_id] for agent in agents if agent.host_id in choices}
 
 
-def _require_known(plan: Plan, catalogs: Sequence[Catalog]) -> None:
+def require_known(plan: Plan, catalogs: Sequence[Catalog]) -> None:
     if not catalogs:
         return
     names = {metric.name for catalog in catalogs for metric in catalog.metrics}
@@ -85,7 +115,7 @@ async def watch(hub: Hub, job_id: str) -> AsyncIterator[JobUpdate]:
                 note=row.note,
                 online=session is not None,
             )
-            if session and session.progress.job_id == job_id:
+            if session and session.progress.job_id == job_id and not session.progress.deferred:
                 task.fraction, task.activity = session.progress.fraction, session.progress.activity
         if not tasks:
             raise BadInput(f"there is no job {job_id!r}; see `collector query jobs`")

@@ -7,28 +7,36 @@ from functools import partial
 
 import grpc
 
+from clfleet_collector.autopilot import prompts
+from clfleet_collector.service import clones, dispatch
 from clfleet_collector.service.clocks import true_time_ms
 from clfleet_collector.service.gate import Context, reporting
 from clfleet_collector.service.hub import Hub, Session
 from clfleet_collector.store.ingest import Arrival
 from clfleet_proto import models
-from clfleet_proto.errors import BadInput, Refused
+from clfleet_proto.errors import BadInput, Refused, Unreachable
 from clfleet_proto.v1.fleet_pb2 import (
     Ack,
     AgentMessage,
     CollectorMessage,
     JoinRequest,
+    Lineage,
     Membership,
+    Progress,
     Upload,
     Welcome,
 )
 from clfleet_proto.v1.fleet_pb2_grpc import FleetServicer
 from clfleet_proto.v1.results_pb2 import Inventory
+from clfleet_proto.vocabulary import MESSAGE_UNIT_BYTES
 
 log = logging.getLogger(__name__)
 
 WINDOW_RUNS = 8
 _HELLO_TIMEOUT_S = 60
+_ROLL_CALL_S = 5
+# A hello is dearer than its size, so that reconnecting is no way round the limit.
+_HELLO_COST_BYTES = 20 * MESSAGE_UNIT_BYTES
 
 
 class FleetService(FleetServicer):
@@ -45,11 +53,15 @@ class FleetService(FleetServicer):
                 register = partial(hub.writer.ingest.new_host, name, request.labels)
                 host_id, name = await hub.writer.call(register)
             log.info("%s joined, with the role %s", name, role)
-            return hub.members.add(role, name, host_id)
+            return hub.members.add(role, name, host_id, baselines=not request.no_baseline)
 
     async def Attend(self, _: object, context: Context) -> None:  # type: ignore[override]
         async with self._hub.gate.admitting(context, "agent") as member:
             await _Attendance(self._hub, Session(member), context).serve()
+
+
+def _state(progress: Progress) -> tuple[str, str]:
+    return ("waiting", progress.activity) if progress.deferred else ("running", "")
 
 
 class _Attendance:
@@ -74,8 +86,10 @@ class _Attendance:
                     self._window.release()
         finally:
             listener.cancel()
+            self._session.ended.set()
             if self._hub.sessions.get(self._member.id) is self._session:
                 del self._hub.sessions[self._member.id]
+                self._hub.departed.add(self._member.id)
 
     async def _listen(self) -> None:
         try:
@@ -94,37 +108,78 @@ class _Attendance:
             raise BadInput("a stream must start with a hello")
         hub, member, hello = self._hub, self._member, message.hello
         models.Hello.check(hello)
-        self._spool_id = hello.spool_id
+        hub.gate.charge(member, message.ByteSize() + _HELLO_COST_BYTES)
+        await self._refuse_a_copy(hello.lineage)
+        self._spool_id, self._session.lineage = hello.spool_id, hello.lineage
+        hub.members.note_hello(member.id, hello)
         await self._note(hello.inventory)
-        hub.members.note_catalog(member.id, hello.catalog)
         # No await from here on, so that a new job finds either the welcome or the session.
         if earlier := hub.sessions.get(member.id):
-            cause = "another agent connected with this credential; on a cloned disk, join anew"
-            earlier.outbox.put_nowait(Refused(cause))
+            earlier.outbox.put_nowait(Unreachable("this agent has connected anew"))
         hub.sessions[member.id] = self._session
-        mark = hub.writer.ingest.mark(member.host_id, hello.spool_id)
-        welcome = Welcome(mark=mark, window=WINDOW_RUNS, jobs=hub.jobs.open_for(member.id))
+        welcome = Welcome(
+            mark=hub.writer.ingest.mark(member.host_id, hello.spool_id),
+            window=WINDOW_RUNS,
+            jobs=hub.jobs.open_for(member.id),
+            addresses=hub.addresses(),
+        )
         self._session.outbox.put_nowait(CollectorMessage(welcome=welcome))
 
+    async def _refuse_a_copy(self, lineage: Lineage) -> None:
+        hub, member = self._hub, self._member
+        standing = hub.members.standing(member.id)
+        if not standing or standing.expires:
+            return
+        why = clones.why_a_copy(Lineage.FromString(standing.lineage or b""), lineage)
+        earlier = hub.sessions.get(member.id)
+        if not why and earlier and earlier.lineage.tokens[-1:] != lineage.tokens[-1:]:
+            # It is another process: alive, or the remains of this one's last life?
+            earlier.answered.clear()
+            earlier.outbox.put_nowait(CollectorMessage(roll_call=True))
+            waits = [
+                asyncio.create_task(event.wait()) for event in (earlier.answered, earlier.ended)
+            ]
+            await asyncio.wait(waits, timeout=_ROLL_CALL_S, return_when=asyncio.FIRST_COMPLETED)
+            for wait in waits:
+                wait.cancel()
+            why = "another agent is online with this credential" * earlier.answered.is_set()
+        if why:
+            log.warning("turned away a copy of %s: %s", standing.name, why)
+            hub.members.note_clone(member.id)
+            raise Refused(f"{why}; {clones.CURE}")
+
     async def _handle(self, message: AgentMessage) -> None:
-        jobs, member_id, kind = self._hub.jobs, self._member.id, message.WhichOneof("body")
+        hub, member_id, kind = self._hub, self._member.id, message.WhichOneof("body")
+        hub.gate.charge(self._member, message.ByteSize())
         if kind == "upload":
             await self._take(message.upload)
         elif kind == "inventory":
             models.Inventory.check(message.inventory)
             await self._note(message.inventory)
+        elif kind == "standing":
+            models.Standing.check(message.standing)
+            self._session.answered.set()
+            hub.members.note_paused(member_id, message.standing.paused)
         elif kind == "progress":
-            models.Progress.check(message.progress)
-            if message.progress.job_id != self._session.progress.job_id:
-                jobs.start(message.progress.job_id, member_id)
-            self._session.progress = message.progress
+            models.Progress.check(progress := message.progress)
+            if (progress.job_id, _state(progress)) != (
+                self._session.progress.job_id,
+                _state(self._session.progress),
+            ):
+                hub.jobs.mark(progress.job_id, member_id, *_state(progress))
+            self._session.progress = progress
         elif kind == "job_end":
             models.JobEnd.check(end := message.job_end)
-            jobs.end(end.job_id, member_id, finished=end.finished, note=end.note)
+            state = "done" if end.finished else "skipped" if end.skipped else "failed"
+            note = "; ".join(filter(None, (end.note, dispatch.lacking(hub, end.job_id, member_id))))
+            hub.jobs.end([(end.job_id, member_id)], state, note)
+            hub.has_news = True
 
     async def _note(self, inventory: Inventory) -> None:
-        writer = self._hub.writer
-        await writer.call(partial(writer.ingest.note_inventory, self._member.host_id, inventory))
+        hub, member = self._hub, self._member
+        await hub.write(lambda ingest: ingest.note_inventory(member.host_id, inventory))
+        if hub.has_autopilot and (replaced := prompts.on_equipment(hub, member, inventory)):
+            await prompts.on_replaced(hub, member, replaced)
 
     async def _take(self, upload: Upload) -> None:
         received_ms = time.time_ns() // 10**6
@@ -141,6 +196,8 @@ class _Attendance:
         await self._hub.writer.submit(arrival, acknowledge)
 
     def _acknowledge(self, sequence: int, error: Exception | None) -> None:
+        outcome = "runs_refused" if isinstance(error, BadInput) else "commits_failed"
+        self._hub.tallies[outcome if error else "runs_stored"] += 1
         if error is None or isinstance(error, BadInput):
             if error:
                 log.warning("refused run %d of host %s: %r", sequence, self._member.host_id, error)

@@ -1,19 +1,28 @@
 """What the daemon's services share."""
 
 import asyncio
+import logging
 import sqlite3
-from collections.abc import Callable
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from clfleet_collector.autopilot import messages
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.service.gate import Gate
 from clfleet_collector.service.writer import Writer
+from clfleet_collector.store.alerts import Alerts
+from clfleet_collector.store.control import ADVERTISED, MOVING_TO, setting
 from clfleet_collector.store.ingest import Ingest
 from clfleet_collector.store.jobs import Jobs
 from clfleet_collector.store.members import Member, Members
 from clfleet_collector.store.results import Connection
-from clfleet_proto.v1.fleet_pb2 import CollectorMessage, Progress
+from clfleet_proto.table import Record
+from clfleet_proto.v1.fleet_pb2 import CollectorMessage, Lineage, Progress
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -28,6 +37,9 @@ class Session:
         default_factory=asyncio.Queue
     )
     progress: Progress = field(default_factory=Progress)
+    lineage: Lineage = field(default_factory=Lineage)
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Hub:
@@ -43,6 +55,22 @@ class Hub:
         self.gate = Gate(self.members)
         # By member id.
         self.sessions: dict[str, Session] = {}
+        # Those whose stream has ended since the watchman last noted who was there.
+        self.departed: set[str] = set()
+        self.alerts = Alerts(control)
+        self.tallies: Counter[str] = Counter()
+        # Whether anything has come that the last review of the results did not see.
+        self.has_news = True
+        # Off in the collector of one `run --local`.
+        self.has_autopilot = False
+
+    def addresses(self) -> list[str]:
+        return [a for name in (ADVERTISED, MOVING_TO) if (a := setting(self.control, name))]
+
+    def observe(self, kind: str, present: Mapping[str, Record], **options: float) -> None:
+        """Take note of all troubles of a kind that there are now."""
+        if new := self.alerts.observe(kind, present, time.time(), **options):
+            log.warning("%s", messages.alert(kind, new, 0)["title"])
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         """Query the results beside the writer, and off the event loop."""

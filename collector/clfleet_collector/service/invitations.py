@@ -4,14 +4,12 @@ import sqlite3
 
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.service.authority import Authority
-from clfleet_collector.store.control import setting
+from clfleet_collector.store.control import ADVERTISED, setting
 from clfleet_collector.store.members import Members
 from clfleet_proto import models
 from clfleet_proto.errors import BadInput
 from clfleet_proto.v1.admin_pb2 import InviteRequest
 from clfleet_proto.v1.fleet_pb2 import Access
-
-ADVERTISED = "advertised_address"
 
 
 def invite(folder: DataFolder, control: sqlite3.Connection, request: InviteRequest) -> Access:

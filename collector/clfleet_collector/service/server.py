@@ -5,9 +5,10 @@ import logging
 import os
 import shutil
 import socket
+import ssl
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import IO
 
@@ -18,13 +19,12 @@ from clfleet_collector.service.admin import AdminService
 from clfleet_collector.service.authority import Authority
 from clfleet_collector.service.fleet import FleetService
 from clfleet_collector.service.hub import Hub
-from clfleet_collector.service.invitations import ADVERTISED
-from clfleet_collector.store.control import open_control, set_setting
+from clfleet_collector.store.control import ADVERTISED, open_control, set_setting
 from clfleet_collector.store.results import open_for_writing
 from clfleet_proto.addresses import Address
 from clfleet_proto.channels import KEEPALIVE_OPTIONS
 from clfleet_proto.errors import BadInput
-from clfleet_proto.files import make_private_folder
+from clfleet_proto.files import make_private_folder, write_durably
 from clfleet_proto.v1.admin_pb2_grpc import add_AdminServicer_to_server
 from clfleet_proto.v1.fleet_pb2 import Access
 from clfleet_proto.v1.fleet_pb2_grpc import add_FleetServicer_to_server
@@ -52,6 +52,9 @@ class Options:
     listen: Address
     advertise: str | None = None
     temporary: bool = False
+    metrics: Address | None = None
+    silent_after_s: float = 3600
+    gather_s: float = 60
 
 
 def hold(folder: DataFolder) -> IO[bytes]:
@@ -80,17 +83,20 @@ async def serve(
     with (
         closing(open_control(folder.control_file)) as control,
         open_for_writing(folder.results_file) as results,
+        ExitStack() as stack,
     ):
         hub = Hub(folder, results, control)
         add_FleetServicer_to_server(FleetService(hub), server)
         add_AdminServicer_to_server(AdminService(hub), server)
-        if not options.temporary:
-            advertised = _advertised(listening, options.advertise)
-            set_setting(control, ADVERTISED, str(advertised))
-            log.info("serving %s on %s; agents will dial %s", folder.path, listening, advertised)
-        committing = asyncio.create_task(hub.writer.commit_forever())
-        committing.add_done_callback(lambda _: stop.set())
+        loops = [asyncio.create_task(hub.writer.commit_forever())]
         try:
+            if not options.temporary:
+                loops.append(await _open_to_a_fleet(hub, server, options, listening, stack))
+                write_durably(
+                    folder.path / "ca.crt", ssl.DER_cert_to_PEM_cert(authority.der).encode()
+                )
+            for loop in loops:
+                loop.add_done_callback(lambda _: stop.set())
             await server.start()
             nearby = Address("127.0.0.1", listening.port) if listening.is_wildcard else listening
             owner = Access(
@@ -102,13 +108,33 @@ async def serve(
         finally:
             folder.withdraw()
             await server.stop(None)
-            committing.cancel()
+            for loop in loops:
+                loop.cancel()
             # gRPC has only asked its handlers to end, and complains of any that the loop cuts off.
             others = asyncio.all_tasks() - {asyncio.current_task()}
-            await asyncio.wait({committing, *others}, timeout=_HANDLER_PATIENCE_S)
+            await asyncio.wait({*loops, *others}, timeout=_HANDLER_PATIENCE_S)
             hub.writer.close()
-        if not committing.cancelled():
-            committing.result()
+        for loop in loops:
+            if loop.done() and not loop.cancelled():
+                loop.result()
+
+
+async def _open_to_a_fleet(
+    hub: Hub, server: grpc.aio.Server, options: Options, listening: Address, stack: ExitStack
+) -> asyncio.Task[None]:
+    """All that the collector of one `run --local` does without. Returns the autopilot."""
+    from clfleet_collector.autopilot import pilot, timetable
+    from clfleet_collector.service import monitoring
+
+    advertised = _advertised(listening, options.advertise)
+    set_setting(hub.control, ADVERTISED, str(advertised))
+    log.info("serving %s on %s; agents will dial %s", hub.folder.path, listening, advertised)
+    await monitoring.add_standard_services(server)
+    if options.metrics:
+        stack.callback(monitoring.serve_metrics(hub, options.metrics))
+    timetable.start_weekly(hub)
+    hub.has_autopilot = True
+    return asyncio.create_task(pilot.fly(hub, options.silent_after_s, options.gather_s))
 
 
 def _bind(server: grpc.aio.Server, options: Options, authority: Authority) -> Address:

@@ -7,6 +7,8 @@ from clfleet_collector.store import migrations
 from clfleet_proto.errors import BadInput
 
 SCHEMA = Path(__file__).with_name("control_schema")
+# Names of settings.
+ADVERTISED, MOVING_TO = "advertised_address", "moving_to"
 
 
 def open_control(file: Path) -> sqlite3.Connection:

@@ -44,6 +44,9 @@ class _Adoption:
     def __init__(self, connection: Connection, registry: Registry) -> None:
         self._connection = connection
         self._registry = registry
+        self._merged: dict[str, str] = dict(
+            connection.execute("FROM store.former_hosts").fetchall()
+        )
         # Of each device that has run under just one.
         self._platforms: dict[int, str] = dict(
             connection.execute(
@@ -60,7 +63,7 @@ class _Adoption:
         return device_key, self._driver(foreign, device_key)
 
     def _host(self, foreign: Foreign) -> str:
-        given = foreign.ids[0]
+        given = self._merged.get(foreign.ids[0], foreign.ids[0])
         if self._registry.has_host(given):
             return given
         if given in ("", named_host_id(foreign.host)):

@@ -1,7 +1,7 @@
 """Everything that writes to the results store. One thread at a time."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,11 @@ class Arrival(NamedTuple):
 class Ingest:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.inventory_changes = 0
+        self._recall()
+
+    def _recall(self) -> None:
+        connection = self.connection
         self._registry: Registry | None = None
         self._marks: dict[tuple[str, str], int] = {
             (host_id, spool_id): mark
@@ -76,6 +81,7 @@ class Ingest:
             query = "UPDATE store.hosts SET inventory_digest = ? WHERE host_id = ?"
             connection.execute(query, [digest, host_id])
         self._inventories[host_id] = digest
+        self.inventory_changes += 1
 
     def store(self, arrivals: Sequence[Arrival]) -> None:
         """Commit the runs in one transaction. A run that is already there changes nothing."""
@@ -102,6 +108,13 @@ class Ingest:
                     connection.execute(_UPDATE_LATEST, {"first_key": first_key}).fetchall()
                 connection.execute("DROP TABLE incoming")
         return counts
+
+    def edit(self, change: Callable[[Connection], None]) -> None:
+        """For a change to hosts or devices, of which the writer keeps copies."""
+        with transaction(self.connection):
+            change(self.connection)
+        self._recall()
+        self.inventory_changes += 1
 
     @contextmanager
     def change(self) -> Iterator[Registry]:

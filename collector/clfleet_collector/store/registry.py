@@ -74,7 +74,7 @@ class Registry:
         numbered = (f"{wanted[: MAX_NAME_CHARS - 10]}-{n}" for n in itertools.count(2))
         name = next(n for n in itertools.chain([wanted], numbered) if n.lower() not in self._hosts)
         host_id = host_id if host_id and not self.has_host(host_id) else secrets.token_hex(8)
-        self._unwritten["hosts"].append((host_id, name, as_map(labels), None))
+        self._unwritten["hosts"].append((host_id, name, as_map(labels), None, False))
         self._hosts[name.lower()] = (host_id, name)
         self._host_ids.add(host_id)
         return host_id, name

@@ -1,5 +1,6 @@
 """Running a command line so that every expected failure is one line and an exit code."""
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -20,16 +21,32 @@ def say(message: str) -> None:
 def log_to_stderr(*, quiet: bool = False) -> None:
     import logging
 
-    # journald stamps each line itself.
-    layout = "%(message)s" if quiet or "JOURNAL_STREAM" in os.environ else "%(asctime)s %(message)s"
-    level = logging.WARNING if quiet else logging.INFO
-    logging.basicConfig(level=level, format=layout, datefmt="%Y-%m-%d %H:%M:%S")
+    # journald stamps each line itself, and reads its priority from its start.
+    layout = (
+        "<%(priority)d>%(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(message)s"
+    )
+
+    def tidy(record: logging.LogRecord) -> bool:
+        # One line, whatever a driver or an agent put in it.
+        record.msg, record.args = printable(record.getMessage()), None
+        record.priority = {logging.INFO: 6, logging.WARNING: 4}.get(record.levelno, 3)
+        return True
+
+    handler = logging.StreamHandler()
+    handler.addFilter(tidy)
+    handler.setFormatter(logging.Formatter("%(message)s" if quiet else layout, "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.WARNING if quiet else logging.INFO, handlers=[handler])
+    # A full disk must not fill the log with complaints about the log.
+    logging.raiseExceptions = False
 
 
 def run(command: click.Command, name: str) -> NoReturn:
     # gRPC reads these on import. Its fork handlers break subprocesses, and its log is noise.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Rows are UTF-8 under any locale, so that `import` reads them back.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         sys.exit(command.main(prog_name=name, standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

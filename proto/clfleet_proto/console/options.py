@@ -1,5 +1,6 @@
 """Options that both command lines take, declared once."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _MAX_PASTED_CHARS = 2**16
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -37,7 +40,7 @@ def pasted(words: Sequence[str]) -> str:
     return sys.stdin.read(_MAX_PASTED_CHARS) if tuple(words) == ("-",) else "".join(words)
 
 
-def _parse_pairs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+def parse_pairs(texts: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for text in texts:
         key, equals, value = (part.strip() for part in text.partition("="))
@@ -59,7 +62,12 @@ def _parse_name(_: click.Context, __: click.Parameter, text: str | None) -> str 
 
 def pairs(flag: str, name: str, description: str) -> Callable[[Command], Command]:
     return click.option(
-        flag, name, multiple=True, metavar="K=V", callback=_parse_pairs, help=description
+        flag,
+        name,
+        multiple=True,
+        metavar="K=V",
+        callback=lambda _, __, texts: parse_pairs(texts),
+        help=description,
     )
 
 
@@ -122,3 +130,26 @@ def take_plan(given: dict[str, Any]) -> "Plan":
 def require_labels_to_fit(icds: Sequence[Path], labels: Sequence[str]) -> None:
     if len(labels) not in (0, 1, len(icds)):
         raise click.UsageError("Give one --driver-label, or one for each --icd.")
+
+
+def seconds(text: str) -> int | None:
+    # Only M is taken as typed, since it may mean months.
+    found = _DURATION.fullmatch(text.strip() if "M" in text else text.strip().lower())
+    return round(float(found[1]) * _UNIT_SECONDS[found[2]]) if found else None
+
+
+def duration_s(_: click.Context, __: click.Parameter, text: str) -> int:
+    if (found := seconds(text)) is None:
+        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 15m, 24h, 7d or 2w.")
+    return found
+
+
+def duration(flag: str, default: str, description: str) -> Callable[[Command], Command]:
+    return click.option(
+        flag,
+        default=default,
+        show_default=True,
+        metavar="TIME",
+        callback=duration_s,
+        help=description,
+    )

@@ -235,9 +235,11 @@ class JobRequest(_message.Message):
     PLAN_FIELD_NUMBER: _builtins.int
     TTL_S_FIELD_NUMBER: _builtins.int
     MEMBER_ID_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
     ttl_s: _builtins.int
     member_id: _builtins.str
     """If set, the job is for this borrowed agent alone, and the call waits for it to connect."""
+    force: _builtins.bool
     @_builtins.property
     def selector(self) -> Global___Selector: ...
     @_builtins.property
@@ -249,10 +251,11 @@ class JobRequest(_message.Message):
         plan: _results_pb2.Plan | None = ...,
         ttl_s: _builtins.int = ...,
         member_id: _builtins.str = ...,
+        force: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "selector", b"selector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["member_id", b"member_id", "plan", b"plan", "selector", b"selector", "ttl_s", b"ttl_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["force", b"force", "member_id", b"member_id", "plan", b"plan", "selector", b"selector", "ttl_s", b"ttl_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -313,7 +316,7 @@ class Task(_message.Message):
     ACTIVITY_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     state: _builtins.str
-    """"waiting" and "running" are open; "done", "failed" and "expired" are not."""
+    """Open: "waiting", "running". Ended: "done", "failed", "skipped", "cancelled", "expired"."""
     note: _builtins.str
     online: _builtins.bool
     fraction: _builtins.float
@@ -634,3 +637,195 @@ class Chunk(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Chunk: _TypeAlias = Chunk  # noqa: Y015
+
+@_typing.final
+class BackupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackupRequest: _TypeAlias = BackupRequest  # noqa: Y015
+
+@_typing.final
+class Schedule(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CRON_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    SELECTOR_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
+    SPREAD_S_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    cron: _builtins.str
+    time_zone: _builtins.str
+    spread_s: _builtins.int
+    """Hosts start at their own moments within this time."""
+    @_builtins.property
+    def selector(self) -> Global___Selector: ...
+    @_builtins.property
+    def plan(self) -> _results_pb2.Plan: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        cron: _builtins.str = ...,
+        time_zone: _builtins.str = ...,
+        selector: Global___Selector | None = ...,
+        plan: _results_pb2.Plan | None = ...,
+        spread_s: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "selector", b"selector"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cron", b"cron", "name", b"name", "plan", b"plan", "selector", b"selector", "spread_s", b"spread_s", "time_zone", b"time_zone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
+
+@_typing.final
+class Webhook(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    SLACK_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    url: _builtins.str
+    slack: _builtins.bool
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        url: _builtins.str = ...,
+        slack: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "slack", b"slack", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
+
+@_typing.final
+class Order(_message.Message):
+    """A change to the fleet. The answer names what it changed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Labels(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        @_typing.final
+        class SetEntry(_message.Message):
+            DESCRIPTOR: _descriptor.Descriptor
+
+            KEY_FIELD_NUMBER: _builtins.int
+            VALUE_FIELD_NUMBER: _builtins.int
+            key: _builtins.str
+            value: _builtins.str
+            def __init__(
+                self,
+                *,
+                key: _builtins.str = ...,
+                value: _builtins.str = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+        SET_FIELD_NUMBER: _builtins.int
+        REMOVE_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def set(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+        @_builtins.property
+        def remove(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            set: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+            remove: _abc.Iterable[_builtins.str] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["remove", b"remove", "set", b"set"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SELECTOR_FIELD_NUMBER: _builtins.int
+    ADD_SCHEDULE_FIELD_NUMBER: _builtins.int
+    REMOVE_SCHEDULE_FIELD_NUMBER: _builtins.int
+    ADD_WEBHOOK_FIELD_NUMBER: _builtins.int
+    REMOVE_WEBHOOK_FIELD_NUMBER: _builtins.int
+    TEST_WEBHOOK_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    RENAME_FIELD_NUMBER: _builtins.int
+    REVOKE_FIELD_NUMBER: _builtins.int
+    REVOKE_INVITATIONS_FIELD_NUMBER: _builtins.int
+    RETIRE_FIELD_NUMBER: _builtins.int
+    MERGE_INTO_FIELD_NUMBER: _builtins.int
+    MOVE_FIELD_NUMBER: _builtins.int
+    remove_schedule: _builtins.str
+    remove_webhook: _builtins.str
+    test_webhook: _builtins.str
+    """By name; empty for all."""
+    cancel: _builtins.str
+    """A job's id; empty for all open jobs."""
+    rename: _builtins.str
+    revoke: _builtins.str
+    """A host's or a person's name, or a member's id."""
+    revoke_invitations: _builtins.bool
+    retire: _builtins.bool
+    merge_into: _builtins.str
+    """The host that the selected one becomes part of."""
+    move: _builtins.str
+    """Where the collector will be."""
+    @_builtins.property
+    def selector(self) -> Global___Selector:
+        """Which hosts, for the orders that are about hosts."""
+
+    @_builtins.property
+    def add_schedule(self) -> Global___Schedule: ...
+    @_builtins.property
+    def add_webhook(self) -> Global___Webhook: ...
+    @_builtins.property
+    def label(self) -> Global___Order.Labels: ...
+    def __init__(
+        self,
+        *,
+        selector: Global___Selector | None = ...,
+        add_schedule: Global___Schedule | None = ...,
+        remove_schedule: _builtins.str = ...,
+        add_webhook: Global___Webhook | None = ...,
+        remove_webhook: _builtins.str = ...,
+        test_webhook: _builtins.str = ...,
+        cancel: _builtins.str = ...,
+        label: Global___Order.Labels | None = ...,
+        rename: _builtins.str = ...,
+        revoke: _builtins.str = ...,
+        revoke_invitations: _builtins.bool = ...,
+        retire: _builtins.bool = ...,
+        merge_into: _builtins.str = ...,
+        move: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add_schedule", b"add_schedule", "add_webhook", b"add_webhook", "body", b"body", "cancel", b"cancel", "label", b"label", "merge_into", b"merge_into", "move", b"move", "remove_schedule", b"remove_schedule", "remove_webhook", b"remove_webhook", "rename", b"rename", "retire", b"retire", "revoke", b"revoke", "revoke_invitations", b"revoke_invitations", "selector", b"selector", "test_webhook", b"test_webhook"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_schedule", b"add_schedule", "add_webhook", b"add_webhook", "body", b"body", "cancel", b"cancel", "label", b"label", "merge_into", b"merge_into", "move", b"move", "remove_schedule", b"remove_schedule", "remove_webhook", b"remove_webhook", "rename", b"rename", "retire", b"retire", "revoke", b"revoke", "revoke_invitations", b"revoke_invitations", "selector", b"selector", "test_webhook", b"test_webhook"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["add_schedule", "remove_schedule", "add_webhook", "remove_webhook", "test_webhook", "cancel", "label", "rename", "revoke", "revoke_invitations", "retire", "merge_into", "move"]  # noqa: Y015
+    _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
+
+Global___Order: _TypeAlias = Order  # noqa: Y015

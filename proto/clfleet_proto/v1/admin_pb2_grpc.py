@@ -75,6 +75,16 @@ class AdminStub:
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportPart.SerializeToString,
                 response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportReport.FromString,
                 _registered_method=True)
+        self.Manage = channel.unary_unary(
+                '/clfleet.v1.Admin/Manage',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Order.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Page.FromString,
+                _registered_method=True)
+        self.Backup = channel.unary_stream(
+                '/clfleet.v1.Admin/Backup',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.BackupRequest.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Chunk.FromString,
+                _registered_method=True)
         self.Borrow = channel.unary_unary(
                 '/clfleet.v1.Admin/Borrow',
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.BorrowRequest.SerializeToString,
@@ -140,6 +150,18 @@ class AdminServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Manage(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Backup(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Borrow(self, request, context):
         """A credential for the one-job agent of `collector run --local`, and its end.
         """
@@ -195,6 +217,16 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.Import,
                     request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportPart.FromString,
                     response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.ImportReport.SerializeToString,
+            ),
+            'Manage': grpc.unary_unary_rpc_method_handler(
+                    servicer.Manage,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Order.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Page.SerializeToString,
+            ),
+            'Backup': grpc.unary_stream_rpc_method_handler(
+                    servicer.Backup,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.BackupRequest.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Chunk.SerializeToString,
             ),
             'Borrow': grpc.unary_unary_rpc_method_handler(
                     servicer.Borrow,
@@ -423,6 +455,60 @@ class Admin:
             '/clfleet.v1.Admin/Import',
             clfleet__proto_dot_v1_dot_admin__pb2.ImportPart.SerializeToString,
             clfleet__proto_dot_v1_dot_admin__pb2.ImportReport.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Manage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clfleet.v1.Admin/Manage',
+            clfleet__proto_dot_v1_dot_admin__pb2.Order.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.Page.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Backup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clfleet.v1.Admin/Backup',
+            clfleet__proto_dot_v1_dot_admin__pb2.BackupRequest.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.Chunk.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class AdminStub:
     Acknowledge: _grpc.UnaryUnaryMultiCallable[_admin_pb2.AckRequest, _admin_pb2.Page]
     AddNote: _grpc.UnaryUnaryMultiCallable[_admin_pb2.NoteRequest, _admin_pb2.Page]
     Import: _grpc.StreamUnaryMultiCallable[_admin_pb2.ImportPart, _admin_pb2.ImportReport]
+    Manage: _grpc.UnaryUnaryMultiCallable[_admin_pb2.Order, _admin_pb2.Page]
+    Backup: _grpc.UnaryStreamMultiCallable[_admin_pb2.BackupRequest, _admin_pb2.Chunk]
     Borrow: _grpc.UnaryUnaryMultiCallable[_admin_pb2.BorrowRequest, _fleet_pb2.Membership]
     """A credential for the one-job agent of `collector run --local`, and its end."""
     Release: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ReleaseRequest, _admin_pb2.Released]
@@ -59,6 +61,8 @@ class AdminAsyncStub(AdminStub):
     Acknowledge: _aio.UnaryUnaryMultiCallable[_admin_pb2.AckRequest, _admin_pb2.Page]  # type: ignore[assignment]
     AddNote: _aio.UnaryUnaryMultiCallable[_admin_pb2.NoteRequest, _admin_pb2.Page]  # type: ignore[assignment]
     Import: _aio.StreamUnaryMultiCallable[_admin_pb2.ImportPart, _admin_pb2.ImportReport]  # type: ignore[assignment]
+    Manage: _aio.UnaryUnaryMultiCallable[_admin_pb2.Order, _admin_pb2.Page]  # type: ignore[assignment]
+    Backup: _aio.UnaryStreamMultiCallable[_admin_pb2.BackupRequest, _admin_pb2.Chunk]  # type: ignore[assignment]
     Borrow: _aio.UnaryUnaryMultiCallable[_admin_pb2.BorrowRequest, _fleet_pb2.Membership]  # type: ignore[assignment]
     """A credential for the one-job agent of `collector run --local`, and its end."""
     Release: _aio.UnaryUnaryMultiCallable[_admin_pb2.ReleaseRequest, _admin_pb2.Released]  # type: ignore[assignment]
@@ -121,6 +125,20 @@ class AdminServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_admin_pb2.ImportPart],
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.ImportReport, _abc.Awaitable[_admin_pb2.ImportReport]]: ...
+
+    @_abc_1.abstractmethod
+    def Manage(
+        self,
+        request: _admin_pb2.Order,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.Page, _abc.Awaitable[_admin_pb2.Page]]: ...
+
+    @_abc_1.abstractmethod
+    def Backup(
+        self,
+        request: _admin_pb2.BackupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_admin_pb2.Chunk], _abc.AsyncIterator[_admin_pb2.Chunk]]: ...
 
     @_abc_1.abstractmethod
     def Borrow(

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from clfleet_proto.v1 import results_pb2 as clfleet__proto_dot_v1_dot_results__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63lfleet_proto/v1/fleet.proto\x12\nclfleet.v1\x1a\x1e\x63lfleet_proto/v1/results.proto\"<\n\x06\x41\x63\x63\x65ss\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\x0c\x12\x0e\n\x06secret\x18\x03 \x01(\t\"\xa2\x01\n\x0bJoinRequest\x12\x12\n\ninvitation\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x33\n\x06labels\x18\x03 \x03(\x0b\x32#.clfleet.v1.JoinRequest.LabelsEntry\x12\r\n\x05\x61gent\x18\x04 \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"p\n\nMembership\x12\"\n\x06\x61\x63\x63\x65ss\x18\x01 \x01(\x0b\x32\x12.clfleet.v1.Access\x12\x11\n\tmember_id\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\"\xdd\x01\n\x0c\x41gentMessage\x12\"\n\x05hello\x18\x01 \x01(\x0b\x32\x11.clfleet.v1.HelloH\x00\x12*\n\tinventory\x18\x02 \x01(\x0b\x32\x15.clfleet.v1.InventoryH\x00\x12$\n\x06upload\x18\x03 \x01(\x0b\x32\x12.clfleet.v1.UploadH\x00\x12(\n\x08progress\x18\x04 \x01(\x0b\x32\x14.clfleet.v1.ProgressH\x00\x12%\n\x07job_end\x18\x05 \x01(\x0b\x32\x12.clfleet.v1.JobEndH\x00\x42\x06\n\x04\x62ody\"\x82\x01\n\x10\x43ollectorMessage\x12&\n\x07welcome\x18\x01 \x01(\x0b\x32\x13.clfleet.v1.WelcomeH\x00\x12\x1e\n\x03job\x18\x02 \x01(\x0b\x32\x0f.clfleet.v1.JobH\x00\x12\x1e\n\x03\x61\x63k\x18\x03 \x01(\x0b\x32\x0f.clfleet.v1.AckH\x00\x42\x06\n\x04\x62ody\"i\n\x05Hello\x12\x10\n\x08spool_id\x18\x01 \x01(\t\x12(\n\tinventory\x18\x02 \x01(\x0b\x32\x15.clfleet.v1.Inventory\x12$\n\x07\x63\x61talog\x18\x03 \x01(\x0b\x32\x13.clfleet.v1.Catalog\"F\n\x07Welcome\x12\x0c\n\x04mark\x18\x01 \x01(\x04\x12\x0e\n\x06window\x18\x02 \x01(\r\x12\x1d\n\x04jobs\x18\x03 \x03(\x0b\x32\x0f.clfleet.v1.Job\"G\n\x06Upload\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.clfleet.v1.Run\x12\x1f\n\x04sent\x18\x02 \x01(\x0b\x32\x11.clfleet.v1.Clock\"(\n\x03\x41\x63k\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"\x88\x01\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x1e\n\x04plan\x18\x02 \x01(\x0b\x32\x10.clfleet.v1.Plan\x12\'\n\x07\x63hoices\x18\x03 \x03(\x0b\x32\x16.clfleet.v1.Job.Choice\x1a,\n\x06\x43hoice\x12\x0f\n\x07locator\x18\x01 \x01(\t\x12\x11\n\tdriver_id\x18\x02 \x01(\t\">\n\x08Progress\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x12\x10\n\x08\x61\x63tivity\x18\x03 \x01(\t\"8\n\x06JobEnd\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\x12\x0c\n\x04note\x18\x03 \x01(\t2\x86\x01\n\x05\x46leet\x12\x37\n\x04Join\x12\x17.clfleet.v1.JoinRequest\x1a\x16.clfleet.v1.Membership\x12\x44\n\x06\x41ttend\x12\x18.clfleet.v1.AgentMessage\x1a\x1c.clfleet.v1.CollectorMessage(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63lfleet_proto/v1/fleet.proto\x12\nclfleet.v1\x1a\x1e\x63lfleet_proto/v1/results.proto\"<\n\x06\x41\x63\x63\x65ss\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\x0c\x12\x0e\n\x06secret\x18\x03 \x01(\t\"\xb7\x01\n\x0bJoinRequest\x12\x12\n\ninvitation\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x33\n\x06labels\x18\x03 \x03(\x0b\x32#.clfleet.v1.JoinRequest.LabelsEntry\x12\r\n\x05\x61gent\x18\x04 \x01(\x08\x12\x13\n\x0bno_baseline\x18\x05 \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x89\x01\n\nMembership\x12\"\n\x06\x61\x63\x63\x65ss\x18\x01 \x01(\x0b\x32\x12.clfleet.v1.Access\x12\x11\n\tmember_id\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x0f\n\x07host_id\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x17\n\x0fother_addresses\x18\x06 \x03(\t\"\x87\x02\n\x0c\x41gentMessage\x12\"\n\x05hello\x18\x01 \x01(\x0b\x32\x11.clfleet.v1.HelloH\x00\x12*\n\tinventory\x18\x02 \x01(\x0b\x32\x15.clfleet.v1.InventoryH\x00\x12$\n\x06upload\x18\x03 \x01(\x0b\x32\x12.clfleet.v1.UploadH\x00\x12(\n\x08progress\x18\x04 \x01(\x0b\x32\x14.clfleet.v1.ProgressH\x00\x12%\n\x07job_end\x18\x05 \x01(\x0b\x32\x12.clfleet.v1.JobEndH\x00\x12(\n\x08standing\x18\x06 \x01(\x0b\x32\x14.clfleet.v1.StandingH\x00\x42\x06\n\x04\x62ody\"\xd5\x01\n\x10\x43ollectorMessage\x12&\n\x07welcome\x18\x01 \x01(\x0b\x32\x13.clfleet.v1.WelcomeH\x00\x12\x1e\n\x03job\x18\x02 \x01(\x0b\x32\x0f.clfleet.v1.JobH\x00\x12\x1e\n\x03\x61\x63k\x18\x03 \x01(\x0b\x32\x0f.clfleet.v1.AckH\x00\x12\x10\n\x06\x63\x61ncel\x18\x04 \x01(\tH\x00\x12\x13\n\troll_call\x18\x05 \x01(\x08H\x00\x12*\n\taddresses\x18\x06 \x01(\x0b\x32\x15.clfleet.v1.AddressesH\x00\x42\x06\n\x04\x62ody\"\xf8\x01\n\x05Hello\x12\x10\n\x08spool_id\x18\x01 \x01(\t\x12(\n\tinventory\x18\x02 \x01(\x0b\x32\x15.clfleet.v1.Inventory\x12$\n\x07\x63\x61talog\x18\x03 \x01(\x0b\x32\x13.clfleet.v1.Catalog\x12$\n\x07lineage\x18\x04 \x01(\x0b\x32\x13.clfleet.v1.Lineage\x12 \n\x05\x63lock\x18\x05 \x01(\x0b\x32\x11.clfleet.v1.Clock\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\x0c\n\x04once\x18\x07 \x01(\x08\x12&\n\x08standing\x18\x08 \x01(\x0b\x32\x14.clfleet.v1.Standing\"[\n\x07Lineage\x12\x0e\n\x06tokens\x18\x01 \x03(\x06\x12\x0e\n\x06starts\x18\x02 \x01(\x04\x12\x10\n\x08hardware\x18\x03 \x03(\t\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12\x0e\n\x06\x63opied\x18\x05 \x01(\x08\"\x1a\n\x08Standing\x12\x0e\n\x06paused\x18\x01 \x01(\t\"\x1e\n\tAddresses\x12\x11\n\taddresses\x18\x01 \x03(\t\"Y\n\x07Welcome\x12\x0c\n\x04mark\x18\x01 \x01(\x04\x12\x0e\n\x06window\x18\x02 \x01(\r\x12\x1d\n\x04jobs\x18\x03 \x03(\x0b\x32\x0f.clfleet.v1.Job\x12\x11\n\taddresses\x18\x04 \x03(\t\"G\n\x06Upload\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.clfleet.v1.Run\x12\x1f\n\x04sent\x18\x02 \x01(\x0b\x32\x11.clfleet.v1.Clock\"(\n\x03\x41\x63k\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"\xcf\x01\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x1e\n\x04plan\x18\x02 \x01(\x0b\x32\x10.clfleet.v1.Plan\x12\'\n\x07\x63hoices\x18\x03 \x03(\x0b\x32\x16.clfleet.v1.Job.Choice\x12\x0f\n\x07\x64\x65lay_s\x18\x04 \x01(\x01\x12\x12\n\ndeadline_s\x18\x05 \x01(\x01\x12\r\n\x05\x66orce\x18\x06 \x01(\x08\x12\x11\n\tautomatic\x18\x07 \x01(\x08\x1a,\n\x06\x43hoice\x12\x0f\n\x07locator\x18\x01 \x01(\t\x12\x11\n\tdriver_id\x18\x02 \x01(\t\"P\n\x08Progress\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x12\x10\n\x08\x61\x63tivity\x18\x03 \x01(\t\x12\x10\n\x08\x64\x65\x66\x65rred\x18\x04 \x01(\x08\"I\n\x06JobEnd\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x0f\n\x07skipped\x18\x04 \x01(\x08\x32\x86\x01\n\x05\x46leet\x12\x37\n\x04Join\x12\x17.clfleet.v1.JoinRequest\x1a\x16.clfleet.v1.Membership\x12\x44\n\x06\x41ttend\x12\x18.clfleet.v1.AgentMessage\x1a\x1c.clfleet.v1.CollectorMessage(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,31 +37,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ACCESS']._serialized_start=76
   _globals['_ACCESS']._serialized_end=136
   _globals['_JOINREQUEST']._serialized_start=139
-  _globals['_JOINREQUEST']._serialized_end=301
-  _globals['_JOINREQUEST_LABELSENTRY']._serialized_start=256
-  _globals['_JOINREQUEST_LABELSENTRY']._serialized_end=301
-  _globals['_MEMBERSHIP']._serialized_start=303
-  _globals['_MEMBERSHIP']._serialized_end=415
-  _globals['_AGENTMESSAGE']._serialized_start=418
-  _globals['_AGENTMESSAGE']._serialized_end=639
-  _globals['_COLLECTORMESSAGE']._serialized_start=642
-  _globals['_COLLECTORMESSAGE']._serialized_end=772
-  _globals['_HELLO']._serialized_start=774
-  _globals['_HELLO']._serialized_end=879
-  _globals['_WELCOME']._serialized_start=881
-  _globals['_WELCOME']._serialized_end=951
-  _globals['_UPLOAD']._serialized_start=953
-  _globals['_UPLOAD']._serialized_end=1024
-  _globals['_ACK']._serialized_start=1026
-  _globals['_ACK']._serialized_end=1066
-  _globals['_JOB']._serialized_start=1069
-  _globals['_JOB']._serialized_end=1205
-  _globals['_JOB_CHOICE']._serialized_start=1161
-  _globals['_JOB_CHOICE']._serialized_end=1205
-  _globals['_PROGRESS']._serialized_start=1207
-  _globals['_PROGRESS']._serialized_end=1269
-  _globals['_JOBEND']._serialized_start=1271
-  _globals['_JOBEND']._serialized_end=1327
-  _globals['_FLEET']._serialized_start=1330
-  _globals['_FLEET']._serialized_end=1464
+  _globals['_JOINREQUEST']._serialized_end=322
+  _globals['_JOINREQUEST_LABELSENTRY']._serialized_start=277
+  _globals['_JOINREQUEST_LABELSENTRY']._serialized_end=322
+  _globals['_MEMBERSHIP']._serialized_start=325
+  _globals['_MEMBERSHIP']._serialized_end=462
+  _globals['_AGENTMESSAGE']._serialized_start=465
+  _globals['_AGENTMESSAGE']._serialized_end=728
+  _globals['_COLLECTORMESSAGE']._serialized_start=731
+  _globals['_COLLECTORMESSAGE']._serialized_end=944
+  _globals['_HELLO']._serialized_start=947
+  _globals['_HELLO']._serialized_end=1195
+  _globals['_LINEAGE']._serialized_start=1197
+  _globals['_LINEAGE']._serialized_end=1288
+  _globals['_STANDING']._serialized_start=1290
+  _globals['_STANDING']._serialized_end=1316
+  _globals['_ADDRESSES']._serialized_start=1318
+  _globals['_ADDRESSES']._serialized_end=1348
+  _globals['_WELCOME']._serialized_start=1350
+  _globals['_WELCOME']._serialized_end=1439
+  _globals['_UPLOAD']._serialized_start=1441
+  _globals['_UPLOAD']._serialized_end=1512
+  _globals['_ACK']._serialized_start=1514
+  _globals['_ACK']._serialized_end=1554
+  _globals['_JOB']._serialized_start=1557
+  _globals['_JOB']._serialized_end=1764
+  _globals['_JOB_CHOICE']._serialized_start=1720
+  _globals['_JOB_CHOICE']._serialized_end=1764
+  _globals['_PROGRESS']._serialized_start=1766
+  _globals['_PROGRESS']._serialized_end=1846
+  _globals['_JOBEND']._serialized_start=1848
+  _globals['_JOBEND']._serialized_end=1921
+  _globals['_FLEET']._serialized_start=1924
+  _globals['_FLEET']._serialized_end=2058
 # @@protoc_insertion_point(module_scope)

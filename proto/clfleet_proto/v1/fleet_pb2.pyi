@@ -76,10 +76,12 @@ class JoinRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
+    NO_BASELINE_FIELD_NUMBER: _builtins.int
     invitation: _builtins.str
     name: _builtins.str
     agent: _builtins.bool
     """Whether an agent is asking, rather than a person. An invitation for the other is not spent."""
+    no_baseline: _builtins.bool
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
@@ -89,10 +91,11 @@ class JoinRequest(_message.Message):
         name: _builtins.str = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         agent: _builtins.bool = ...,
+        no_baseline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "invitation", b"invitation", "labels", b"labels", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "invitation", b"invitation", "labels", b"labels", "name", b"name", "no_baseline", b"no_baseline"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -107,6 +110,7 @@ class Membership(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     HOST_ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    OTHER_ADDRESSES_FIELD_NUMBER: _builtins.int
     member_id: _builtins.str
     role: _builtins.str
     """"agent", "viewer" or "admin"."""
@@ -114,6 +118,10 @@ class Membership(_message.Message):
     name: _builtins.str
     @_builtins.property
     def access(self) -> Global___Access: ...
+    @_builtins.property
+    def other_addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where the collector has said that it is, or will be. Tried in turn with the access's own."""
+
     def __init__(
         self,
         *,
@@ -122,10 +130,11 @@ class Membership(_message.Message):
         role: _builtins.str = ...,
         host_id: _builtins.str = ...,
         name: _builtins.str = ...,
+        other_addresses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["access", b"access"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "host_id", b"host_id", "member_id", b"member_id", "name", b"name", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "host_id", b"host_id", "member_id", b"member_id", "name", b"name", "other_addresses", b"other_addresses", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,6 +149,7 @@ class AgentMessage(_message.Message):
     UPLOAD_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
     JOB_END_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -150,6 +160,8 @@ class AgentMessage(_message.Message):
     def progress(self) -> Global___Progress: ...
     @_builtins.property
     def job_end(self) -> Global___JobEnd: ...
+    @_builtins.property
+    def standing(self) -> Global___Standing: ...
     def __init__(
         self,
         *,
@@ -158,12 +170,13 @@ class AgentMessage(_message.Message):
         upload: Global___Upload | None = ...,
         progress: Global___Progress | None = ...,
         job_end: Global___JobEnd | None = ...,
+        standing: Global___Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "hello", b"hello", "inventory", b"inventory", "job_end", b"job_end", "progress", b"progress", "upload", b"upload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "hello", b"hello", "inventory", b"inventory", "job_end", b"job_end", "progress", b"progress", "standing", b"standing", "upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "hello", b"hello", "inventory", b"inventory", "job_end", b"job_end", "progress", b"progress", "upload", b"upload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "hello", b"hello", "inventory", b"inventory", "job_end", b"job_end", "progress", b"progress", "standing", b"standing", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "inventory", "upload", "progress", "job_end"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "inventory", "upload", "progress", "job_end", "standing"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -176,24 +189,36 @@ class CollectorMessage(_message.Message):
     WELCOME_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     ACK_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
+    ROLL_CALL_FIELD_NUMBER: _builtins.int
+    ADDRESSES_FIELD_NUMBER: _builtins.int
+    cancel: _builtins.str
+    """The id of a job that is to stop."""
+    roll_call: _builtins.bool
+    """Asks for a Standing, as a sign of life."""
     @_builtins.property
     def welcome(self) -> Global___Welcome: ...
     @_builtins.property
     def job(self) -> Global___Job: ...
     @_builtins.property
     def ack(self) -> Global___Ack: ...
+    @_builtins.property
+    def addresses(self) -> Global___Addresses: ...
     def __init__(
         self,
         *,
         welcome: Global___Welcome | None = ...,
         job: Global___Job | None = ...,
         ack: Global___Ack | None = ...,
+        cancel: _builtins.str = ...,
+        roll_call: _builtins.bool = ...,
+        addresses: Global___Addresses | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "body", b"body", "job", b"job", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "addresses", b"addresses", "body", b"body", "cancel", b"cancel", "job", b"job", "roll_call", b"roll_call", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "body", b"body", "job", b"job", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack", b"ack", "addresses", b"addresses", "body", b"body", "cancel", b"cancel", "job", b"job", "roll_call", b"roll_call", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "job", "ack"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "job", "ack", "cancel", "roll_call", "addresses"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -206,26 +231,125 @@ class Hello(_message.Message):
     SPOOL_ID_FIELD_NUMBER: _builtins.int
     INVENTORY_FIELD_NUMBER: _builtins.int
     CATALOG_FIELD_NUMBER: _builtins.int
+    LINEAGE_FIELD_NUMBER: _builtins.int
+    CLOCK_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    ONCE_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     spool_id: _builtins.str
     """Sequence numbers count within one spool."""
+    version: _builtins.str
+    once: _builtins.bool
+    """It will leave when its jobs are done, so that silence is no news."""
     @_builtins.property
     def inventory(self) -> _results_pb2.Inventory: ...
     @_builtins.property
     def catalog(self) -> _results_pb2.Catalog: ...
+    @_builtins.property
+    def lineage(self) -> Global___Lineage: ...
+    @_builtins.property
+    def clock(self) -> _results_pb2.Clock: ...
+    @_builtins.property
+    def standing(self) -> Global___Standing: ...
     def __init__(
         self,
         *,
         spool_id: _builtins.str = ...,
         inventory: _results_pb2.Inventory | None = ...,
         catalog: _results_pb2.Catalog | None = ...,
+        lineage: Global___Lineage | None = ...,
+        clock: _results_pb2.Clock | None = ...,
+        version: _builtins.str = ...,
+        once: _builtins.bool = ...,
+        standing: Global___Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "inventory", b"inventory"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "clock", b"clock", "inventory", b"inventory", "lineage", b"lineage", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "inventory", b"inventory", "spool_id", b"spool_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "clock", b"clock", "inventory", b"inventory", "lineage", b"lineage", "once", b"once", "spool_id", b"spool_id", "standing", b"standing", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hello: _TypeAlias = Hello  # noqa: Y015
+
+@_typing.final
+class Lineage(_message.Message):
+    """What tells an agent from a copy of it, which has the same credential."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: _builtins.int
+    STARTS_FIELD_NUMBER: _builtins.int
+    HARDWARE_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    COPIED_FIELD_NUMBER: _builtins.int
+    starts: _builtins.int
+    folder: _builtins.str
+    """The folder that it last ran in. `copied` if that is another, and still holds the credential."""
+    copied: _builtins.bool
+    @_builtins.property
+    def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """One for each of its latest starts, the newest last; and the number of all starts."""
+
+    @_builtins.property
+    def hardware(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Digests of what a disk image does not carry: the board's UUID, the network cards' addresses."""
+
+    def __init__(
+        self,
+        *,
+        tokens: _abc.Iterable[_builtins.int] | None = ...,
+        starts: _builtins.int = ...,
+        hardware: _abc.Iterable[_builtins.str] | None = ...,
+        folder: _builtins.str = ...,
+        copied: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copied", b"copied", "folder", b"folder", "hardware", b"hardware", "starts", b"starts", "tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lineage: _TypeAlias = Lineage  # noqa: Y015
+
+@_typing.final
+class Standing(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAUSED_FIELD_NUMBER: _builtins.int
+    paused: _builtins.str
+    """Why it takes no job just now, if it is paused."""
+    def __init__(
+        self,
+        *,
+        paused: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["paused", b"paused"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Standing: _TypeAlias = Standing  # noqa: Y015
+
+@_typing.final
+class Addresses(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDRESSES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        addresses: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Addresses: _TypeAlias = Addresses  # noqa: Y015
 
 @_typing.final
 class Welcome(_message.Message):
@@ -234,22 +358,28 @@ class Welcome(_message.Message):
     MARK_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
     JOBS_FIELD_NUMBER: _builtins.int
+    ADDRESSES_FIELD_NUMBER: _builtins.int
     mark: _builtins.int
     """The highest sequence number stored from this spool. The agent resends what lies above it."""
     window: _builtins.int
     """How many runs may be unacknowledged at a time."""
     @_builtins.property
-    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job]: ...
+    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job]:
+        """All of its open jobs. Any other has been cancelled."""
+
+    @_builtins.property
+    def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         mark: _builtins.int = ...,
         window: _builtins.int = ...,
         jobs: _abc.Iterable[Global___Job] | None = ...,
+        addresses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "mark", b"mark", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "jobs", b"jobs", "mark", b"mark", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -334,7 +464,18 @@ class Job(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
+    DELAY_S_FIELD_NUMBER: _builtins.int
+    DEADLINE_S_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
+    AUTOMATIC_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    delay_s: _builtins.float
+    """Seconds from now, so that no clocks need agree: when it may start, and when it is skipped."""
+    deadline_s: _builtins.float
+    force: _builtins.bool
+    """Measure although someone is using the machine."""
+    automatic: _builtins.bool
+    """No one waits for it, so it gives way to a job that someone does wait for."""
     @_builtins.property
     def plan(self) -> _results_pb2.Plan: ...
     @_builtins.property
@@ -347,10 +488,14 @@ class Job(_message.Message):
         id: _builtins.str = ...,
         plan: _results_pb2.Plan | None = ...,
         choices: _abc.Iterable[Global___Job.Choice] | None = ...,
+        delay_s: _builtins.float = ...,
+        deadline_s: _builtins.float = ...,
+        force: _builtins.bool = ...,
+        automatic: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["choices", b"choices", "id", b"id", "plan", b"plan"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["automatic", b"automatic", "choices", b"choices", "deadline_s", b"deadline_s", "delay_s", b"delay_s", "force", b"force", "id", b"id", "plan", b"plan"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -363,19 +508,23 @@ class Progress(_message.Message):
     JOB_ID_FIELD_NUMBER: _builtins.int
     FRACTION_FIELD_NUMBER: _builtins.int
     ACTIVITY_FIELD_NUMBER: _builtins.int
+    DEFERRED_FIELD_NUMBER: _builtins.int
     job_id: _builtins.str
     fraction: _builtins.float
     activity: _builtins.str
+    deferred: _builtins.bool
+    """It is waiting, and the activity says why."""
     def __init__(
         self,
         *,
         job_id: _builtins.str = ...,
         fraction: _builtins.float = ...,
         activity: _builtins.str = ...,
+        deferred: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "fraction", b"fraction", "job_id", b"job_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "deferred", b"deferred", "fraction", b"fraction", "job_id", b"job_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -390,19 +539,23 @@ class JobEnd(_message.Message):
     JOB_ID_FIELD_NUMBER: _builtins.int
     FINISHED_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     job_id: _builtins.str
     finished: _builtins.bool
     note: _builtins.str
+    skipped: _builtins.bool
+    """Its deadline came first."""
     def __init__(
         self,
         *,
         job_id: _builtins.str = ...,
         finished: _builtins.bool = ...,
         note: _builtins.str = ...,
+        skipped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["finished", b"finished", "job_id", b"job_id", "note", b"note"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["finished", b"finished", "job_id", b"job_id", "note", b"note", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

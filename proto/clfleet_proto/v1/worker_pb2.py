@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from clfleet_proto.v1 import results_pb2 as clfleet__proto_dot_v1_dot_results__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63lfleet_proto/v1/worker.proto\x12\nclfleet.v1\x1a\x1e\x63lfleet_proto/v1/results.proto\"\xd7\x02\n\rWorkerRequest\x12\x30\n\x05probe\x18\x01 \x01(\x0b\x32\x1f.clfleet.v1.WorkerRequest.ProbeH\x00\x12\x36\n\x08\x64\x65scribe\x18\x02 \x01(\x0b\x32\".clfleet.v1.WorkerRequest.DescribeH\x00\x12\x34\n\x07measure\x18\x03 \x01(\x0b\x32!.clfleet.v1.WorkerRequest.MeasureH\x00\x1a\x19\n\x05Probe\x12\x10\n\x08\x65xercise\x18\x01 \x01(\x08\x1a\n\n\x08\x44\x65scribe\x1aw\n\x07Measure\x12&\n\x08sighting\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.Sighting\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x0f\n\x07metrics\x18\x03 \x03(\t\x12\"\n\x06resume\x18\x04 \x03(\x0b\x32\x12.clfleet.v1.ResultB\x06\n\x04\x62ody\"\x86\x02\n\x08Sighting\x12\"\n\x06\x64river\x18\x01 \x01(\x0b\x32\x12.clfleet.v1.Driver\x12\x16\n\x0eplatform_index\x18\x02 \x01(\r\x12\x14\n\x0c\x64\x65vice_index\x18\x03 \x01(\r\x12\x0c\n\x04type\x18\x04 \x01(\t\x12\x13\n\x0bopencl_name\x18\x05 \x01(\t\x12\x0c\n\x04uuid\x18\x06 \x01(\t\x12\x13\n\x0bpci_address\x18\x07 \x01(\t\x12\x32\n\x07\x64\x65tails\x18\x08 \x03(\x0b\x32!.clfleet.v1.Sighting.DetailsEntry\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xde\x03\n\x0bWorkerEvent\x12(\n\x08sighting\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.SightingH\x00\x12&\n\x07problem\x18\x02 \x01(\x0b\x32\x13.clfleet.v1.ProblemH\x00\x12&\n\x07\x63\x61talog\x18\x03 \x01(\x0b\x32\x13.clfleet.v1.CatalogH\x00\x12,\n\x04step\x18\x04 \x01(\x0b\x32\x1c.clfleet.v1.WorkerEvent.StepH\x00\x12%\n\x07partial\x18\x05 \x01(\x0b\x32\x12.clfleet.v1.ResultH\x00\x12#\n\x05\x66inal\x18\x06 \x01(\x0b\x32\x12.clfleet.v1.ResultH\x00\x12\x32\n\x07\x63ontext\x18\x07 \x01(\x0b\x32\x1f.clfleet.v1.WorkerEvent.ContextH\x00\x1a(\n\x04Step\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x1au\n\x07\x43ontext\x12;\n\x06values\x18\x01 \x03(\x0b\x32+.clfleet.v1.WorkerEvent.Context.ValuesEntry\x1a-\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x06\n\x04\x62odyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63lfleet_proto/v1/worker.proto\x12\nclfleet.v1\x1a\x1e\x63lfleet_proto/v1/results.proto\"\xff\x02\n\rWorkerRequest\x12\x30\n\x05probe\x18\x01 \x01(\x0b\x32\x1f.clfleet.v1.WorkerRequest.ProbeH\x00\x12\x36\n\x08\x64\x65scribe\x18\x02 \x01(\x0b\x32\".clfleet.v1.WorkerRequest.DescribeH\x00\x12\x34\n\x07measure\x18\x03 \x01(\x0b\x32!.clfleet.v1.WorkerRequest.MeasureH\x00\x12&\n\x06glance\x18\x04 \x01(\x0b\x32\x14.clfleet.v1.SightingH\x00\x1a\x19\n\x05Probe\x12\x10\n\x08\x65xercise\x18\x01 \x01(\x08\x1a\n\n\x08\x44\x65scribe\x1aw\n\x07Measure\x12&\n\x08sighting\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.Sighting\x12\x0f\n\x07profile\x18\x02 \x01(\t\x12\x0f\n\x07metrics\x18\x03 \x03(\t\x12\"\n\x06resume\x18\x04 \x03(\x0b\x32\x12.clfleet.v1.ResultB\x06\n\x04\x62ody\"\x86\x02\n\x08Sighting\x12\"\n\x06\x64river\x18\x01 \x01(\x0b\x32\x12.clfleet.v1.Driver\x12\x16\n\x0eplatform_index\x18\x02 \x01(\r\x12\x14\n\x0c\x64\x65vice_index\x18\x03 \x01(\r\x12\x0c\n\x04type\x18\x04 \x01(\t\x12\x13\n\x0bopencl_name\x18\x05 \x01(\t\x12\x0c\n\x04uuid\x18\x06 \x01(\t\x12\x13\n\x0bpci_address\x18\x07 \x01(\t\x12\x32\n\x07\x64\x65tails\x18\x08 \x03(\x0b\x32!.clfleet.v1.Sighting.DetailsEntry\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xee\x03\n\x0bWorkerEvent\x12(\n\x08sighting\x18\x01 \x01(\x0b\x32\x14.clfleet.v1.SightingH\x00\x12&\n\x07problem\x18\x02 \x01(\x0b\x32\x13.clfleet.v1.ProblemH\x00\x12&\n\x07\x63\x61talog\x18\x03 \x01(\x0b\x32\x13.clfleet.v1.CatalogH\x00\x12,\n\x04step\x18\x04 \x01(\x0b\x32\x1c.clfleet.v1.WorkerEvent.StepH\x00\x12%\n\x07partial\x18\x05 \x01(\x0b\x32\x12.clfleet.v1.ResultH\x00\x12#\n\x05\x66inal\x18\x06 \x01(\x0b\x32\x12.clfleet.v1.ResultH\x00\x12\x32\n\x07\x63ontext\x18\x07 \x01(\x0b\x32\x1f.clfleet.v1.WorkerEvent.ContextH\x00\x12\x0e\n\x04\x66ile\x18\x08 \x01(\tH\x00\x1a(\n\x04Step\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x01\x1au\n\x07\x43ontext\x12;\n\x06values\x18\x01 \x03(\x0b\x32+.clfleet.v1.WorkerEvent.Context.ValuesEntry\x1a-\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x06\n\x04\x62odyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,23 +37,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORKEREVENT_CONTEXT_VALUESENTRY']._loaded_options = None
   _globals['_WORKEREVENT_CONTEXT_VALUESENTRY']._serialized_options = b'8\001'
   _globals['_WORKERREQUEST']._serialized_start=78
-  _globals['_WORKERREQUEST']._serialized_end=421
-  _globals['_WORKERREQUEST_PROBE']._serialized_start=255
-  _globals['_WORKERREQUEST_PROBE']._serialized_end=280
-  _globals['_WORKERREQUEST_DESCRIBE']._serialized_start=282
-  _globals['_WORKERREQUEST_DESCRIBE']._serialized_end=292
-  _globals['_WORKERREQUEST_MEASURE']._serialized_start=294
-  _globals['_WORKERREQUEST_MEASURE']._serialized_end=413
-  _globals['_SIGHTING']._serialized_start=424
-  _globals['_SIGHTING']._serialized_end=686
-  _globals['_SIGHTING_DETAILSENTRY']._serialized_start=640
-  _globals['_SIGHTING_DETAILSENTRY']._serialized_end=686
-  _globals['_WORKEREVENT']._serialized_start=689
-  _globals['_WORKEREVENT']._serialized_end=1167
-  _globals['_WORKEREVENT_STEP']._serialized_start=1000
-  _globals['_WORKEREVENT_STEP']._serialized_end=1040
-  _globals['_WORKEREVENT_CONTEXT']._serialized_start=1042
-  _globals['_WORKEREVENT_CONTEXT']._serialized_end=1159
-  _globals['_WORKEREVENT_CONTEXT_VALUESENTRY']._serialized_start=1114
-  _globals['_WORKEREVENT_CONTEXT_VALUESENTRY']._serialized_end=1159
+  _globals['_WORKERREQUEST']._serialized_end=461
+  _globals['_WORKERREQUEST_PROBE']._serialized_start=295
+  _globals['_WORKERREQUEST_PROBE']._serialized_end=320
+  _globals['_WORKERREQUEST_DESCRIBE']._serialized_start=322
+  _globals['_WORKERREQUEST_DESCRIBE']._serialized_end=332
+  _globals['_WORKERREQUEST_MEASURE']._serialized_start=334
+  _globals['_WORKERREQUEST_MEASURE']._serialized_end=453
+  _globals['_SIGHTING']._serialized_start=464
+  _globals['_SIGHTING']._serialized_end=726
+  _globals['_SIGHTING_DETAILSENTRY']._serialized_start=680
+  _globals['_SIGHTING_DETAILSENTRY']._serialized_end=726
+  _globals['_WORKEREVENT']._serialized_start=729
+  _globals['_WORKEREVENT']._serialized_end=1223
+  _globals['_WORKEREVENT_STEP']._serialized_start=1056
+  _globals['_WORKEREVENT_STEP']._serialized_end=1096
+  _globals['_WORKEREVENT_CONTEXT']._serialized_start=1098
+  _globals['_WORKEREVENT_CONTEXT']._serialized_end=1215
+  _globals['_WORKEREVENT_CONTEXT_VALUESENTRY']._serialized_start=1170
+  _globals['_WORKEREVENT_CONTEXT_VALUESENTRY']._serialized_end=1215
 # @@protoc_insertion_point(module_scope)

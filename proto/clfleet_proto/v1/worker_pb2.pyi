@@ -90,24 +90,30 @@ class WorkerRequest(_message.Message):
     PROBE_FIELD_NUMBER: _builtins.int
     DESCRIBE_FIELD_NUMBER: _builtins.int
     MEASURE_FIELD_NUMBER: _builtins.int
+    GLANCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def probe(self) -> Global___WorkerRequest.Probe: ...
     @_builtins.property
     def describe(self) -> Global___WorkerRequest.Describe: ...
     @_builtins.property
     def measure(self) -> Global___WorkerRequest.Measure: ...
+    @_builtins.property
+    def glance(self) -> Global___Sighting:
+        """Say, as a problem, whether someone is using this device. Loads no OpenCL."""
+
     def __init__(
         self,
         *,
         probe: Global___WorkerRequest.Probe | None = ...,
         describe: Global___WorkerRequest.Describe | None = ...,
         measure: Global___WorkerRequest.Measure | None = ...,
+        glance: Global___Sighting | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "describe", b"describe", "measure", b"measure", "probe", b"probe"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "describe", b"describe", "glance", b"glance", "measure", b"measure", "probe", b"probe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "describe", b"describe", "measure", b"measure", "probe", b"probe"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "describe", b"describe", "glance", b"glance", "measure", b"measure", "probe", b"probe"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["probe", "describe", "measure"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["probe", "describe", "measure", "glance"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -249,6 +255,9 @@ class WorkerEvent(_message.Message):
     PARTIAL_FIELD_NUMBER: _builtins.int
     FINAL_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    file: _builtins.str
+    """A file that the driver is made of, which a change of driver would touch."""
     @_builtins.property
     def sighting(self) -> Global___Sighting: ...
     @_builtins.property
@@ -275,12 +284,13 @@ class WorkerEvent(_message.Message):
         partial: _results_pb2.Result | None = ...,
         final: _results_pb2.Result | None = ...,
         context: Global___WorkerEvent.Context | None = ...,
+        file: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "catalog", b"catalog", "context", b"context", "final", b"final", "partial", b"partial", "problem", b"problem", "sighting", b"sighting", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "catalog", b"catalog", "context", b"context", "file", b"file", "final", b"final", "partial", b"partial", "problem", b"problem", "sighting", b"sighting", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "catalog", b"catalog", "context", b"context", "final", b"final", "partial", b"partial", "problem", b"problem", "sighting", b"sighting", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "catalog", b"catalog", "context", b"context", "file", b"file", "final", b"final", "partial", b"partial", "problem", b"problem", "sighting", b"sighting", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["sighting", "problem", "catalog", "step", "partial", "final", "context"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["sighting", "problem", "catalog", "step", "partial", "final", "context", "file"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 

@@ -1,5 +1,6 @@
 """Benchmarks that misbehave on cue. With this folder on PYTHONPATH, an agent finds them."""
 
+import contextlib
 import ctypes
 import os
 import time
@@ -55,6 +56,15 @@ def gate(_):
         time.sleep(0.02)
 
 
+def moody(rig):
+    """Takes a while, and crashes or hangs once for each time that it is told to."""
+    time.sleep(0.03)
+    for word, fault in (("crash", lambda _: ctypes.string_at(0)), ("hang", hang)):
+        with contextlib.suppress(FileNotFoundError):
+            Path(os.environ["FAULTY_FOLDER"], word).unlink()
+            fault(rig)
+
+
 def wrong_later(rig):
     """Right in its first round, and one launch short from then on."""
     counter = Counter(rig.context)
@@ -84,5 +94,6 @@ BENCHMARKS = [
     benchmark("error", each_round(lambda rig: cl.Buffer(rig.context, cl.mem_flags.READ_ONLY, 0))),
     benchmark("bug", each_round(lambda _: 1 / 0)),
     benchmark("gate", each_round(gate)),
+    benchmark("moody", each_round(moody)),
     benchmark("last", lambda rig: launches(rig, 1)),
 ]

@@ -8,8 +8,12 @@ CREATE TABLE store.hosts (
     host_id VARCHAR NOT NULL,
     name VARCHAR NOT NULL,
     labels MAP(VARCHAR, VARCHAR) NOT NULL,
-    inventory_digest VARCHAR
+    inventory_digest VARCHAR,
+    retired BOOLEAN NOT NULL
 );
+
+-- Hosts that were merged into others. Files may still name them.
+CREATE TABLE store.former_hosts (former_id VARCHAR NOT NULL, host_id VARCHAR NOT NULL);
 
 CREATE TABLE store.devices (
     device_key INTEGER NOT NULL,
@@ -176,7 +180,7 @@ CREATE VIEW samples AS
 SELECT r.run_id, k.name AS metric, k.unit, s.samples
 FROM store.samples s JOIN store.runs r USING (run_key) JOIN store.metrics k USING (metric_key);
 
-CREATE VIEW hosts AS SELECT name AS host, labels, host_id FROM store.hosts;
+CREATE VIEW hosts AS SELECT name AS host, labels, retired, host_id FROM store.hosts;
 
 CREATE VIEW notes AS
 SELECT time, name AS host, text, baseline, host_id FROM store.notes JOIN store.hosts USING (host_id);

@@ -1,0 +1,1 @@
+"""What the daemon does by itself: baselines, schedules, checks on driver changes, and alerts."""

@@ -1,0 +1,9 @@
+"""The short form of tests/perf/faults.py."""
+
+from tests.support.faults import Ordeal
+
+
+def test_every_finished_run_is_stored_once_whatever_happens(lab, faulty):
+    report = Ordeal(lab, faulty, ["ada", "bo"], seed=1).endure(10)
+    assert set(report["faults"]) == set(Ordeal.KINDS)
+    assert report["runs"]
