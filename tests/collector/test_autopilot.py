@@ -63,7 +63,7 @@ def test_one_alert_for_a_rollout_after_controls_and_fresh_runs_retried_and_not_r
     for agent in agents:
         agent.leave()
         agent.connect()
-    eventually(lambda: lab.rows("regressions")[0]["hosts"] == 2)
+    eventually(lambda: "driver change" in origins(lab, "--host", "n1"))
     # A later trouble of another kind shows that the review has seen all of that.
     agents[-1].values["memory.read"] = "wrong"
     lab.run("--host", "n6")
