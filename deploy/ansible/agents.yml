@@ -1,0 +1,6 @@
+---
+- name: Install and join clfleet agents
+  hosts: all
+  become: true
+  roles:
+    - clfleet_agent
