@@ -30,7 +30,7 @@ def test_label_rename_and_retire(lab):
     lab.serve()
     for name in "ab":
         ScriptedAgent(lab, name).connect(clock=Clock(unix_ms=now().unix_ms + 10**9))
-    eventually(lambda: len(lab.rows("results")) == 12)
+    eventually(lambda: len(lab.rows("results")) == 20)
     lab.collector("agents", "label", "*", "rack=1", "spare=yes")
     lab.collector("agents", "label", "a", "Rack=2", "spare-")
     lab.collector("agents", "rename", "a", "ada")
@@ -45,7 +45,7 @@ def test_label_rename_and_retire(lab):
     ]
     assert "s ahead" in listed["ada"]["note"]
     assert {r["host"] for name in ("compare", "devices") for r in lab.rows(name)} == {"ada"}
-    assert len(lab.rows("results", "--host", "b")) == 6
+    assert len(lab.rows("results", "--host", "b")) == 10
 
 
 def test_revoking_cuts_a_live_stream_a_login_and_an_invitation(lab, tmp_path):
@@ -63,10 +63,10 @@ def test_revoking_cuts_a_live_stream_a_login_and_an_invitation(lab, tmp_path):
 
 def test_a_reinstalled_machine_keeps_its_history(lab):
     old = ScriptedAgent(lab.serve(), "a").connect()
-    eventually(lambda: len(lab.rows("results")) == 6)
+    eventually(lambda: len(lab.rows("results")) == 10)
     lab.collector("export", lab.folder / "old.csv")
     new = ScriptedAgent(lab, "a").connect()
-    eventually(lambda: len(lab.rows("results", "--host", "a-2")) == 6)
+    eventually(lambda: len(lab.rows("results", "--host", "a-2")) == 10)
     assert "both are online" in refusal(
         "collector", "agents", "merge", "a-2", "a", "--data", lab.data, code=2
     )
@@ -79,7 +79,7 @@ def test_a_reinstalled_machine_keeps_its_history(lab):
     lab.run()
     lab.collector("import", lab.folder / "old.csv", lab.folder / "new.csv")
     rows = lab.rows("results")
-    assert (len(rows), len({(row["host"], row["device_id"]) for row in rows})) == (14, 1)
+    assert (len(rows), len({(row["host"], row["device_id"]) for row in rows})) == (22, 1)
     assert [row["host"] for row in lab.rows("compare")] == ["a"]
     with pytest.raises(grpc.RpcError):
         old.connect()
@@ -139,7 +139,7 @@ def test_health_reflection_and_metrics(lab):
         f"http://{metrics}/metrics"
     ) as page:
         lines = page.read().decode().splitlines()
-    assert {"clfleet_agents_online 1.0", "clfleet_runs_stored_total 3.0"} <= set(lines)
+    assert {"clfleet_agents_online 1.0", "clfleet_runs_stored_total 5.0"} <= set(lines)
 
 
 @pytest.mark.parametrize("served", [True, False])
@@ -165,4 +165,4 @@ def test_a_backup_is_private_and_restores_whole(lab, tmp_path, served):
     lab.serve()
     agent.connect()
     lab.run()
-    assert len(lab.rows("results")) == 8
+    assert len(lab.rows("results")) == 12

@@ -17,6 +17,7 @@ _WANDER_PER_CORRELATION, _LEAST_CORRELATION = 3.5, 0.2
 _ENOUGH_FREEDOM = 3
 # On a noisy machine, a metric that was quiet for a few runs was lucky.
 _MACHINE_NOISE_SHARE = 0.5
+_METRICS_THAT_DOUBLE = 100
 _MAX_PAIRS = 256
 
 
@@ -68,12 +69,14 @@ def across_changes(history: History, base_tracks: Ints, new_tracks: Ints) -> Con
         borrow = (freedom < _ENOUGH_FREEDOM) & (wider_freedom > freedom)
         noise, freedom = np.where(borrow, wider, noise), np.where(borrow, wider_freedom, freedom)
     correlation = max(_correlation(score[np.concatenate([base, new])]), _LEAST_CORRELATION)
+    # What the machine's other metrics say of its noise is evidence too.
+    lent = np.minimum(robust.count(noise) / _METRICS_THAT_DOUBLE, 1)[:, None]
     factor = 1 / before.size + 1 / after.size + _WANDER_PER_CORRELATION * correlation
     return Contrasts(
         *(history.runs.host[new_starts], base_tracks, new_tracks, base, new),
         difference=after.mean - before.mean,
         variance=with_machine_noise(noise) * factor,
-        freedom=np.minimum(freedom, WINDOW_RUNS).astype(np.float64),
+        freedom=np.minimum(freedom, WINDOW_RUNS) * (1 + lent),
         paired=False,
     )
 

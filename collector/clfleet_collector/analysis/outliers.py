@@ -28,6 +28,7 @@ _USUAL_SPREAD, _USUAL_SPREAD_FREEDOM = 0.017, 4
 # Of the degrees of freedom of a standard deviation, the share that a robust one has.
 _SPREAD_EFFICIENCY = 0.37
 _FEWEST_PEERS = 2
+_NOISY_MACHINE = 0.02
 # A smaller fall that the peers share is the room's doing, and no machine's.
 _SHARED_FALL = 0.1
 
@@ -79,6 +80,9 @@ def _below_itself(
     limit = np.maximum(_OWN_LIMIT * np.sqrt(noise) * (1 + 4 / robust.count(past)), least)
     steady = ~(recent[..., -2:] - was[..., None] > -limit[..., None] / 2).any(-1)
     told = steady & (robust.count(past) >= 3) & (robust.count(recent[..., -2:]) == 2)
+    # A machine that is noisy throughout has bad spells, and it takes more runs to tell one.
+    calm = robust.median(noise)[:, None] < _NOISY_MACHINE**2
+    told &= calm | ((robust.count(past) == WINDOW_RUNS) & (recent - was[..., None] < -limit[..., None]).all(-1))
     own = fall - common < -limit
     return fall, told & (own | (fall < -np.maximum(limit, _SHARED_FALL))), ~own
 

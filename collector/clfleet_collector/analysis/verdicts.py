@@ -12,9 +12,9 @@ from clfleet_collector.analysis.history import OK, WINDOW_RUNS, Floats, History,
 from clfleet_proto.console.text import counted
 from clfleet_proto.vocabulary import STATUS_WORDS
 
-# Per look. A window that fills over eight nights is looked at eight times, and all of them together
-# must stay under one false alarm in ten rollouts.
-FALSE_DISCOVERY_RATE = 0.02
+# A window that fills over eight nights is looked at eight times, and all of those looks together
+# must stay under one false alarm in ten rollouts. The last look gets the most.
+_DISCOVERY_RATE_FILLING, _DISCOVERY_RATE_FULL = 0.02, 0.04
 _NOTABLE_THROTTLING = 0.25
 _MOST_WORTH_ASKING = 200
 
@@ -53,7 +53,8 @@ def judge(history: History, contrasts: Contrasts, threshold_pct: float) -> list[
     controlled = controls.subtract(history, contrasts, rows)
     effect = effects.combine(contrasts, rows, controlled)
     p_values = 2 * special.stdtr(effect.freedom, -abs(effect.change) / effect.error)
-    found = discoveries(p_values, FALSE_DISCOVERY_RATE)
+    full = (contrasts.new >= 0).sum(-1).max(-1).min() >= WINDOW_RUNS
+    found = discoveries(p_values, _DISCOVERY_RATE_FULL if full else _DISCOVERY_RATE_FILLING)
     reach = special.stdtrit(effect.freedom, 0.975) * effect.error
 
     base, new, status = contrasts.base, contrasts.new, history.results.status

@@ -18,8 +18,8 @@ from clfleet_proto.v1.results_pb2 import Inventory, Plan
 log = logging.getLogger(__name__)
 
 DRIVER_CHANGE, CONFIRMATION = "driver change", "confirmation"
-# The fewest from which one machine's noise can be told.
-FIRST_RUNS = 3
+# A before cannot be made up for later, so it gets more than the first look at an after.
+_BASELINE_RUNS, FIRST_RUNS = 5, 3
 _CONTROL_HOSTS = 4
 _TTL_S = 7 * 86400
 # A control that runs much later says nothing about the hour of the change.
@@ -62,7 +62,7 @@ def on_equipment(hub: Hub, member: Member, inventory: Inventory) -> set[tuple[st
                 log.info("%s has a new driver; measuring it", standing.name)
                 dispatch.launch(hub, terms(FIRST_RUNS, DRIVER_CHANGE), {member: changed})
             if fresh and standing.takes_baselines:
-                dispatch.launch(hub, terms(FIRST_RUNS, "baseline"), {member: fresh})
+                dispatch.launch(hub, terms(_BASELINE_RUNS, "baseline"), {member: fresh})
     return replaced
 
 
