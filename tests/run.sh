@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Every check, after installing what it needs: tests/run.sh [--all] [PYTEST ARGUMENTS]
 #
-# --all adds the tests that need further drivers or a fresh install. It needs Debian and
-# micromamba, and installs Intel's CPU runtime, which accepts Intel's licence.
+# --all adds the tests that need further drivers, a browser or a fresh install. It needs Debian
+# and micromamba, and installs Intel's CPU runtime, which accepts Intel's licence.
 set -euo pipefail
 # shellcheck source=deploy/setup.sh
 source "$(dirname "$0")/../deploy/setup.sh"
@@ -17,6 +17,7 @@ selection=(-m "not heavy")
 if [[ ${1:-} == --all ]]; then
     shift
     selection=()
+    command -v chromium >/dev/null || apt_install chromium
     tests/drivers.sh install oclgrind rusticl pocl-6.0 pocl-7.1 intel-2026.2.1
 fi
 

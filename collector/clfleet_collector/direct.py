@@ -42,7 +42,7 @@ class Direct:
             return user_sql.run(request.sql, self._folder.results_file)
         from clfleet_collector.queries.answer import answer
 
-        return answer(request, self._results.cursor(), self._folder.control_file, online=())
+        return answer(request, self._results.cursor(), self._folder.control_file, online={})
 
     def export(self, request: pb.ExportRequest) -> Iterator[bytes]:
         from clfleet_collector.queries.export import export

@@ -57,6 +57,10 @@ class Remote:
         with channels.explained(self._access):
             return from_pages(iter([self._stub.Manage(order, _CALL_TIMEOUT_S, self._proof)]))
 
+    def sign_in(self) -> str:
+        with channels.explained(self._access):
+            return self._stub.SignIn(pb.SignInRequest(), _CALL_TIMEOUT_S, self._proof).url
+
     def backup(self) -> Iterator[bytes]:
         chunks = self._stub.Backup(pb.BackupRequest(), metadata=self._proof)
         return (chunk.content for chunk in self._stream(chunks))

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import click
 import pytest
 
-from clfleet_collector.cli.parameters import moment_ms
+from clfleet_collector.moments import moment_ms
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import RESULT_COLUMNS
 from clfleet_proto.v1.results_pb2 import Inventory

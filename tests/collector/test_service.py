@@ -64,7 +64,9 @@ def test_no_call_works_without_the_right_role(lab):
         ]
         for method in admin_pb2.DESCRIPTOR.services_by_name["Admin"].methods:
             request = iter(()) if method.client_streaming else GetMessageClass(method.input_type)()
-            allowed = "viewer admin" if method.name in ("Query", "Watch", "Export") else "admin"
+            allowed = (
+                "viewer admin" if method.name in ("Query", "Watch", "Export", "SignIn") else "admin"
+            )
             calls.append((allowed, partial(getattr(admin, method.name), request)))
         assert len(fleet_pb2.DESCRIPTOR.services_by_name["Fleet"].methods) == 2
         before = lab.rows("results")

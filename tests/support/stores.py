@@ -91,5 +91,5 @@ class Store:
     def ask(self, name, *columns, **selector):
         given = {k: selector.pop(k, None) for k in ("base", "new", "gate", "threshold_pct")}
         request = QueryRequest(name=name, selector=Selector(**selector), **given)
-        records = answer(request, self.connection, self.folder.control_file, ()).records()
+        records = answer(request, self.connection, self.folder.control_file, {}).records()
         return [tuple(record[c] for c in columns) for record in records] if columns else records

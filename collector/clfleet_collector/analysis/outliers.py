@@ -82,7 +82,9 @@ def _below_itself(
     told = steady & (robust.count(past) >= 3) & (robust.count(recent[..., -2:]) == 2)
     # A machine that is noisy throughout has bad spells, and it takes more runs to tell one.
     calm = robust.median(noise)[:, None] < _NOISY_MACHINE**2
-    told &= calm | ((robust.count(past) == WINDOW_RUNS) & (recent - was[..., None] < -limit[..., None]).all(-1))
+    told &= calm | (
+        (robust.count(past) == WINDOW_RUNS) & (recent - was[..., None] < -limit[..., None]).all(-1)
+    )
     own = fall - common < -limit
     return fall, told & (own | (fall < -np.maximum(limit, _SHARED_FALL))), ~own
 

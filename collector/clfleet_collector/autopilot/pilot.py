@@ -32,9 +32,9 @@ async def fly(hub: Hub, silent_after_s: float, gather_s: float) -> None:
 
 async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
     while True:
-        await asyncio.sleep(_TICK_S)
         try:
             await step()
+            await asyncio.sleep(_TICK_S)
         except (duckdb.Error, sqlite3.Error, OSError) as error:
             log.error("the store failed: %s", error)
             await asyncio.sleep(_AFTER_FAILURE_S)

@@ -16,7 +16,7 @@ from clfleet_collector.store.jobs import TaskRow
 from clfleet_collector.store.members import Member
 from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record
-from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
+from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.fleet_pb2 import Job
 from clfleet_proto.vocabulary import DRIVER_THRESHOLD_PCT
 
@@ -55,12 +55,9 @@ def _look(connection: Connection) -> _Findings:
         return _Findings([], [], [])
     from clfleet_collector.queries import outliers, regressions
 
-    since = Selector(since_unix_ms=int(1000 * (time.time() - _RECENT_S)))
     return _Findings(
-        regressions.records(
-            connection, QueryRequest(name="regressions", selector=since), Selection()
-        ),
-        outliers.records(connection, QueryRequest(selector=since), Selection()),
+        regressions.records(connection, QueryRequest(name="regressions", in_use=True), Selection()),
+        outliers.records(connection, QueryRequest(), Selection()),
         fetch(connection, statement("wrong")).records(),
     )
 
@@ -94,9 +91,17 @@ class Review:
             if task.origin in (prompts.DRIVER_CHANGE, prompts.CONFIRMATION, "control")
             and task.created > time.time() - _PATIENCE_S
         ]
-        found = await hub.read(_look)
+        try:
+            found = await hub.read(_look)
+            hub.verdicts, hub.outliers = found.verdicts, found.outliers
+        finally:
+            hub.reviewed.set()
         # Devices that are gone are the watchman's.
-        verdicts = [row for row in found.verdicts if row.get("devices")]
+        verdicts = [
+            row
+            for row in found.verdicts
+            if row.get("last_changed_ms", 0) > 1000 * (time.time() - _RECENT_S)
+        ]
         rollouts = {}
         for event, rows in itertools.groupby(verdicts, lambda row: [row[name] for name in _EVENT]):
             if item := await self._settle(json.dumps(event), list(rows), owed):
@@ -176,7 +181,12 @@ class Review:
             }
 
         self._hub.observe("wrong", troubles(found.wrong, "reason"))
-        others = [row for row in found.outliers if row["kind"] not in ("wrong", "gone")]
+        joined = {agent.host_id for agent in self._hub.members.fleet()}
+        others = [
+            row
+            for row in found.outliers
+            if row["kind"] not in ("wrong", "gone") and row["host_id"] in joined
+        ]
         self._hub.observe(
             "outlier", troubles(others, "kind", "change_pct", "since", "differs", "finding")
         )

@@ -30,10 +30,8 @@ def _names(records: Sequence[Record]) -> str:
 
 
 def _list(name: str, given: dict[str, Any]) -> None:
-    from clfleet_collector.client import connect
-
-    with closing(connect(parameters.folder_of(given))) as collector:
-        show(name, collector.query(parameters.question_of(name, given)), given["form"])
+    with parameters.collector_of(given).stream(parameters.question_of(name, given)) as table:
+        show(name, table, given["form"])
 
 
 @click.group(epilog="Example: collector agents list")

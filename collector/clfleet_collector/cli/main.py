@@ -6,16 +6,19 @@ from typing import Any
 
 import click
 
-from clfleet_collector.cli import access, curate, fleet, parameters, query, run
+from clfleet_collector.cli import access, curate, fleet, looking, parameters, query, run
 from clfleet_proto.console import entry, options
 from clfleet_proto.errors import BadInput
-from clfleet_proto.vocabulary import DEFAULT_PORT
+from clfleet_proto.vocabulary import DEFAULT_METRICS_PORT, DEFAULT_PORT, DEFAULT_WEB_PORT
 
 
 @click.command(epilog="Example: collector serve --advertise lab.example.org")
 @click.option("--listen", metavar="HOST:PORT", default=f":{DEFAULT_PORT}", show_default=True)
 @click.option(
     "--advertise", metavar="HOST:PORT", help="What agents dial. Default: this machine's name."
+)
+@click.option(
+    "--web", metavar="HOST:PORT", help=f"The dashboard. Default: 127.0.0.1:{DEFAULT_WEB_PORT}."
 )
 @click.option("--metrics", metavar="HOST:PORT", help="Serve counts for Prometheus here.")
 @options.duration("--silent-after", "1h", "Alert on an agent that is offline for this long.")
@@ -34,7 +37,8 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
     chosen = server.Options(
         Address.parse(listen),
         advertise,
-        metrics=given["metrics"] and Address.parse(given["metrics"], DEFAULT_PORT + 2),
+        metrics=given["metrics"] and Address.parse(given["metrics"], DEFAULT_METRICS_PORT),
+        web=given["web"] and Address.parse(given["web"], DEFAULT_WEB_PORT),
         silent_after_s=given["silent_after"],
         gather_s=given["gather"],
     )
@@ -56,6 +60,7 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
         *(serve, access.invite, access.login, access.logout, run.run, query.query),
         *(curate.import_, curate.export, curate.ack, curate.note, curate.backup, curate.restore),
         *(fleet.agents, fleet.schedule, fleet.alerts, fleet.cancel, fleet.move),
+        *(looking.report, looking.dashboard),
     ],
     context_settings=entry.SETTINGS,
 )

@@ -2,41 +2,29 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from clfleet_collector.moments import moment_ms
 from clfleet_proto.console import options
+from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEVICE_TYPES, DRIVER_THRESHOLD_PCT, OUTLIER_THRESHOLD_PCT
 
 if TYPE_CHECKING:
+    from clfleet_collector.api import Collector
     from clfleet_collector.folder import DataFolder
     from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 
 
-def moment_ms(text: str, *, end: bool, now: datetime) -> int:
-    """ISO 8601 (UTC by default) or an age. As an `end`, a date includes that whole day."""
-    try:
-        if (age_s := options.seconds(text)) is not None:
-            moment = now - timedelta(seconds=age_s)
-        else:
-            moment = datetime.fromisoformat(text.strip().upper())
-            if end and len(text.strip()) <= len("2027-01-02"):
-                moment += timedelta(days=1, milliseconds=-1)
-        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-        return max(0, round(moment.timestamp() * 1000))
-    except (ValueError, OverflowError):
-        raise click.BadParameter(
-            f"{text!r} is not a time such as 2027-01-02 or 2027-01-02T15:04+01:00, "
-            "nor an age such as 12h or 7d."
-        ) from None
-
-
 def moment(_: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
     end = parameter.name == "until_unix_ms"
-    return None if text is None else moment_ms(text, end=end, now=datetime.now(UTC))
+    try:
+        return None if text is None else moment_ms(text, end=end, now=datetime.now(UTC))
+    except BadInput as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def data_option(**extra: Any) -> Callable[[options.Command], options.Command]:
@@ -110,6 +98,12 @@ def folder_of(given: dict[str, Any]) -> "DataFolder":
     from clfleet_collector.folder import DataFolder
 
     return DataFolder.find(given["data"])
+
+
+def collector_of(given: dict[str, Any]) -> "Collector":
+    from clfleet_collector.api import Collector
+
+    return Collector(folder_of(given))
 
 
 def selector_of(given: dict[str, Any]) -> "Selector":

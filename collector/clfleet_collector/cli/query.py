@@ -1,7 +1,7 @@
 """`collector query`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _answer(name: str, given: dict[str, Any]) -> Iterator["Table"]:
-    from clfleet_collector.client import connect
-
     context = click.get_current_context()
     if context.parent and context.parent.command is query:
         # Options may stand before the query's name as well.
@@ -31,8 +29,8 @@ def _answer(name: str, given: dict[str, Any]) -> Iterator["Table"]:
                     raise click.UsageError(f"Give each option once, after `query {name}`.")
                 given[key] = value
     request = parameters.question_of(name, given)
-    with closing(connect(parameters.folder_of(given))) as collector:
-        yield collector.query(request)
+    with parameters.collector_of(given).stream(request) as table:
+        yield table
 
 
 def _ask(name: str, given: dict[str, Any]) -> None:

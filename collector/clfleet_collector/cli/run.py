@@ -1,7 +1,6 @@
 """`collector run`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,12 +9,11 @@ from clfleet_collector.cli import parameters
 from clfleet_collector.cli.showing import show
 from clfleet_proto.console import entry, options
 from clfleet_proto.console.text import counted, some_of
-from clfleet_proto.errors import Failure, Unreachable
+from clfleet_proto.errors import Failure
 from clfleet_proto.vocabulary import OPEN_TASK_STATES
 
 if TYPE_CHECKING:
     from clfleet_collector.folder import DataFolder
-    from clfleet_collector.remote import Remote
     from clfleet_proto.v1.admin_pb2 import JobRequest, Task
 
 _LOCAL_ONLY = {"icds": "--icd", "driver_labels": "--driver-label", "name": "--name"}
@@ -36,7 +34,6 @@ _HOSTS_NAMED = 20
 @options.together(parameters.data, options.output_format)
 def run(local: bool, **given: Any) -> None:
     """Measure the selected devices, with live progress and then the results."""
-    from clfleet_collector import client
     from clfleet_proto.v1.admin_pb2 import JobRequest
 
     for name, flag in (_FLEET_ONLY if local else _LOCAL_ONLY).items():
@@ -49,14 +46,13 @@ def run(local: bool, **given: Any) -> None:
     if local:
         _run_here(folder, request, given)
         return
-    with closing(client.serving_fleet(folder)) as remote:
-        submitted = remote.submit(request, lambda: None)
+    submitted = parameters.collector_of(given).submit(request)
     entry.say(f"Job {submitted.job_id}, for {counted(submitted.hosts, 'host')}.")
     if given["no_wait"]:
         click.echo(submitted.job_id)
         return
     try:
-        _see_through(folder, request, submitted.job_id, given, lambda: None)
+        _see_through(request, submitted.job_id, given, lambda: None)
     except KeyboardInterrupt:
         entry.say(f"The job goes on; `collector cancel {submitted.job_id}` stops it.")
         raise
@@ -85,31 +81,23 @@ def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]
             submitted = remote.submit(request, agent.require_alive)
         finally:
             status.clear()
-        _see_through(folder, request, submitted.job_id, given, agent.require_alive)
+        _see_through(request, submitted.job_id, given, agent.require_alive)
 
 
 def _see_through(
-    folder: "DataFolder",
     request: "JobRequest",
     job_id: str,
     given: dict[str, Any],
     meanwhile: Callable[[], None],
 ) -> None:
-    from clfleet_collector import client
-    from clfleet_collector.cli.following import follow
     from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 
-    def reach() -> "Remote":
-        if remote := client.running(folder):
-            return remote
-        raise Unreachable(f"no collector serves {folder.path}; start `collector serve`")
-
-    tasks = follow(reach, job_id, given["wait_offline"], meanwhile)
+    collector = parameters.collector_of(given)
+    tasks = collector.follow(job_id, given["wait_offline"], meanwhile)
     name = "compare" if given["form"] == "table" else "results"
     question = QueryRequest(name=name, selector=Selector(job_id=job_id))
     question.all_metrics = bool(request.plan.metrics) or len(tasks) <= _MAX_HOSTS_IN_FULL
-    with closing(client.connect(folder)) as collector:
-        table = collector.query(question)
+    with collector.stream(question) as table:
         rows = list(table.rows)
     if rows or given["form"] != "table":
         show(name, table._replace(rows=rows), given["form"])

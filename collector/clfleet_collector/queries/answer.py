@@ -1,6 +1,6 @@
 """Answering a query by its name."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -14,10 +14,14 @@ from clfleet_collector.store.results import Connection
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Table
 from clfleet_proto.v1.admin_pb2 import QueryRequest
+from clfleet_proto.v1.fleet_pb2 import Progress
 
 
 def answer(
-    request: QueryRequest, connection: Connection, control_file: Path, online: Collection[str]
+    request: QueryRequest,
+    connection: Connection,
+    control_file: Path,
+    online: Mapping[str, Progress],
 ) -> Table:
     """Any query but users' SQL. `online` has the ids of the members that are connected."""
     selector = request.selector
@@ -33,15 +37,17 @@ def answer(
             if request.name == "devices":
                 agents = Members(control).fleet()
                 return fleet.devices(connection, selector, selection, agents, online)
-            tasks = Jobs(control).tasks(selector.job_id)
+            tasks = Jobs(control).tasks(selector.job_id, selector.since_unix_ms / 1000)
         query = "FROM store.runs WHERE job_id = ? LIMIT 1"
         if selector.job_id and not (
             tasks or connection.execute(query, [selector.job_id]).fetchall()
         ):
             raise BadInput(f"there is no job {selector.job_id!r}; see `collector query jobs`")
         if request.name == "jobs":
-            return fleet.jobs(connection, selector, selection, tasks)
-    if request.name == "regressions" or (request.name == "drivers" and request.new):
+            return fleet.jobs(connection, selector, selection, tasks, online)
+    if request.name == "regressions" or (
+        request.name == "drivers" and (request.new or request.base)
+    ):
         from clfleet_collector.queries import regressions
 
         return regressions.table(connection, request, selection)
@@ -49,8 +55,16 @@ def answer(
         from clfleet_collector.queries import outliers
 
         return outliers.table(connection, request, selection)
-    if request.name == "drivers":
-        return fetch(connection, statement("drivers", where=selection.devices()))
+    if request.name in ("drivers", "rollout"):
+        return fetch(connection, statement(request.name, where=selection.devices()))
+    if request.name in ("runs", "fingerprints", "evidence"):
+        from clfleet_collector.queries import details
+
+        if request.name == "evidence":
+            return details.evidence(connection, request, selection)
+        return (details.runs if request.name == "runs" else details.fingerprints)(
+            connection, selection
+        )
     if request.name == "acks":
         return known.acks(connection)
     if request.name == "results":

@@ -36,6 +36,11 @@ SELECT h.name AS host, d.name AS device, d.model, s.platform, s.driver, s.metric
            WHEN s.better = 'higher' THEN s.value / nullif(max(s.value) OVER rivals, 0)
            ELSE min(s.value) OVER rivals / nullif(s.value, 0)
        END, 1) AS share_pct,
+       round(100 * CASE
+           WHEN s.other_version THEN NULL
+           WHEN s.better = 'higher' THEN s.value / nullif(median(s.value) OVER alike, 0)
+           ELSE median(s.value) OVER alike / nullif(s.value, 0)
+       END - 100, 1) AS vs_median_pct,
        s.status::VARCHAR AS status, s.reason, s.flags, s.version, s.other_version,
        s.time < $old_before OR coalesce(s.driver_id NOT IN i.driver_ids, false) AS old,
        s.time, d.device_id, s.driver_id
@@ -43,5 +48,6 @@ FROM shown s
 JOIN store.devices d USING (device_key)
 JOIN store.hosts h USING (host_id)
 LEFT JOIN installed i USING (device_key, platform)
-WINDOW rivals AS (PARTITION BY s.metric, s.other_version)
+WINDOW rivals AS (PARTITION BY s.metric, s.other_version),
+       alike AS (PARTITION BY s.metric, s.other_version, d.model, s.platform)
 ORDER BY d.model, s.platform, s.driver, h.name, d.name, s.metric_key

@@ -1,7 +1,7 @@
 """`query devices` and `query jobs`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from clfleet_collector.queries.selection import Selection, names_devices
 from clfleet_collector.queries.statements import fetch, statement
@@ -10,7 +10,9 @@ from clfleet_collector.store.members import Member
 from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record, Table, iso_time
 from clfleet_proto.v1.admin_pb2 import Selector
+from clfleet_proto.v1.fleet_pb2 import Progress
 from clfleet_proto.v1.results_pb2 import Plan
+from clfleet_proto.vocabulary import OPEN_TASK_STATES
 
 _DEVICE_COLUMNS = (
     *("host", "agent", "device", "type", "model", "platform", "driver", "baseline_age_days"),
@@ -20,7 +22,7 @@ _DEVICE_COLUMNS = (
 )
 _JOB_COLUMNS = (
     *("job_id", "created", "host", "state", "runs", "profile", "metrics", "repeat", "tags"),
-    *("origin", "ended", "note", "host_id"),
+    *("origin", "ended", "note", "progress", "activity", "host_id"),
 )
 
 
@@ -63,7 +65,11 @@ def devices(
 
 
 def jobs(
-    connection: Connection, selector: Selector, selection: Selection, tasks: Sequence[TaskRow]
+    connection: Connection,
+    selector: Selector,
+    selection: Selection,
+    tasks: Sequence[TaskRow],
+    online: Mapping[str, Progress],
 ) -> Table:
     """One row per job and host, oldest first."""
     names = host_names(connection)
@@ -82,7 +88,15 @@ def jobs(
                 and selector.since_unix_ms <= created_ms <= until_ms
             ):
                 plan = Plan.FromString(task.plan)
+                progress = online.get(task.member_id)
+                at_it = (
+                    progress
+                    if progress and (progress.job_id, task.state) == (task.job_id, "running")
+                    else Progress()
+                )
                 yield task._asdict() | {
+                    "progress": round(at_it.fraction, 3) if task.state in OPEN_TASK_STATES else 1.0,
+                    "activity": at_it.activity or None,
                     "created": iso_time(created_ms),
                     "ended": task.ended and iso_time(int(task.ended * 1000)),
                     "host": names.get(task.host_id),

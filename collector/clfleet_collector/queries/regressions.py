@@ -38,13 +38,15 @@ def records(connection: Connection, request: QueryRequest, selection: Selection)
     threshold = request.threshold_pct if request.HasField("threshold_pct") else DRIVER_THRESHOLD_PCT
     lost = [lost for lost in lost_devices(connection, selection) if lost.by_a_driver]
     if request.name == "drivers":
-        base, new = _sides(timeline, request, selection)
+        base, new = sides(timeline, request, selection)
         found = rollouts.between(timeline, selection, base, new)
         lost = [
             x for x in lost if x.driver_key in new or (x.driver_key in base and x.new_key in new)
         ]
     else:
-        found = rollouts.in_history(timeline, selection, request.selector.since_unix_ms)
+        found = rollouts.in_history(
+            timeline, selection, request.selector.since_unix_ms, in_use=request.in_use
+        )
         lost = [
             x for x in lost if selection.has_driver(x.driver_key) or selection.has_driver(x.new_key)
         ]
@@ -72,8 +74,8 @@ def table(connection: Connection, request: QueryRequest, selection: Selection) -
     return Table.of(COLUMNS, records(connection, request, selection))
 
 
-def _sides(timeline: Timeline, request: QueryRequest, selection: Selection) -> list[set[int]]:
-    sides = []
+def sides(timeline: Timeline, request: QueryRequest, selection: Selection) -> list[set[int]]:
+    found = []
     for flag, pattern in (("--base", request.base), ("--new", request.new)):
         try:
             keys = set(
@@ -85,13 +87,14 @@ def _sides(timeline: Timeline, request: QueryRequest, selection: Selection) -> l
             keys = set()
         # A name goes before a version that some labelled build has too.
         rows = [timeline.drivers[key] for key in keys]
+        rows = [r for r in rows if pattern == r.name] or rows
         rows = [r for r in rows if pattern.lower() == (r.label or r.version).lower()] or rows
         if len(names := sorted({row.label or row.version for row in rows})) > 1:
             raise BadInput(f"{flag} {pattern!r} could be {some_of(names, _NAMED)}; name one")
-        sides.append({row.key for row in rows})
-    if sides[0] & sides[1]:
+        found.append({row.key for row in rows})
+    if found[0] & found[1]:
         raise BadInput("--base and --new are the same driver; see `collector query drivers`")
-    return sides
+    return found
 
 
 def _event(row: Record) -> tuple[str, ...]:
@@ -169,6 +172,7 @@ class _Judged:
         )
         about["changed"] = iso_time(int(runs["time_ms"][np.maximum(base_runs, new_runs).min()]))
         about["caveat"] = self._caveat()
+        about["last_changed_ms"] = int(runs["time_ms"][new_runs].max())
         # For the daemon: each device's host and locator, and whether more runs of it would count.
         devices = (self._timeline.devices[key] for key in runs["device_key"][new_runs])
         unfilled = ((self._rollout.contrasts.new >= 0).sum(-1).max(-1) < WINDOW_RUNS) & (

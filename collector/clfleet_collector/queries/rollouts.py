@@ -49,7 +49,9 @@ def _changes(runs: dict[str, Ints], selection: Selection) -> Iterator[tuple[int,
                 yield last, first
 
 
-def in_history(timeline: Timeline, selection: Selection, since_ms: int) -> Iterator[Rollout]:
+def in_history(
+    timeline: Timeline, selection: Selection, since_ms: int, *, in_use: bool
+) -> Iterator[Rollout]:
     """One per model and pair of drivers, if any of its changes came since then."""
     for chosen in timeline.groups("model", "platform"):
         runs = {name: column[chosen] for name, column in timeline.runs.items()}
@@ -61,6 +63,7 @@ def in_history(timeline: Timeline, selection: Selection, since_ms: int) -> Itera
             changes
             for changes in map(np.array, pairs.values())
             if runs["time_ms"][changes].max() >= since_ms
+            and not (in_use and (runs["replaced_ms"][changes[:, 1]] >= 0).all())
             and any(map(selection.has_driver, runs["driver_key"][changes].flat))
         ]
         if wanted and (loaded := timeline.load(chosen)).metrics:

@@ -33,9 +33,12 @@ class Selection:
             f"{_among('device_key', self.device_keys)} AND {_among('driver_key', self.driver_keys)}"
         )
 
+    def metrics(self) -> str:
+        return _among("metric_key", self.metric_keys)
+
     def results(self) -> str:
         """SQL for a row that also has metric_key and run_key."""
-        conditions = [self.devices(), _among("metric_key", self.metric_keys)]
+        conditions = [self.devices(), self.metrics()]
         if self.run_conditions:
             where = " AND ".join(self.run_conditions)
             conditions.append(f"run_key IN (SELECT run_key FROM store.runs WHERE {where})")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clfleet_collector.analysis.history import OK, History, Ints, Mask, Results, Runs
-from clfleet_collector.queries.selection import Selection
+from clfleet_collector.queries.selection import Keys, Selection
 from clfleet_collector.queries.statements import statement
 from clfleet_collector.store.registry import DeviceRow, DriverRow
 from clfleet_collector.store.results import Connection
@@ -18,7 +18,8 @@ SELECT run_key, metric_key, enum_code(status) + 1 AS status, coalesce(value, 0) 
        coalesce(contains(flags, 'throttled'), false) AS throttled,
        coalesce(size_bytes, 0) AS size_bytes, hash(variant) AS variant
 FROM store.measurements SEMI JOIN wanted_runs USING (run_key)
-WHERE run_key BETWEEN $first AND $last AND NOT coalesce(contains(flags, 'busy'), false)
+WHERE run_key BETWEEN $first AND $last AND {metrics}
+    AND NOT coalesce(contains(flags, 'busy'), false)
 """
 
 
@@ -59,8 +60,12 @@ class Slice:
 class Timeline:
     """All runs up to the selection's end that have its tags, of all hosts: any may be a control."""
 
-    def __init__(self, connection: Connection, selection: Selection) -> None:
+    def __init__(
+        self, connection: Connection, selection: Selection, metric_keys: Keys = None
+    ) -> None:
+        """A verdict needs all metrics, whatever is selected: only `metric_keys` narrows them."""
         self.connection = connection
+        self._results_sql = _RESULTS.format(metrics=Selection(metric_keys=metric_keys).metrics())
         self.devices = {row[0]: DeviceRow(*row) for row in self._rows("*", "devices")}
         self.drivers = {r[0]: DriverRow(*r) for r in self._rows("* EXCLUDE parts", "drivers")}
         self.metrics = {row[0]: MetricRow(*row) for row in self._rows("*", "metrics")}
@@ -88,7 +93,7 @@ class Timeline:
         keys = runs["run_key"]
         self.connection.register("wanted_runs", {"run_key": keys})
         bounds = {"first": int(keys.min()), "last": int(keys.max())}
-        found: Any = self.connection.execute(_RESULTS, bounds).fetchnumpy()
+        found: Any = self.connection.execute(self._results_sql, bounds).fetchnumpy()
         self.connection.unregister("wanted_runs")
 
         run_of = np.zeros(keys.max() - keys.min() + 1, np.int64)

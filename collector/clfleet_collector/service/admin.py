@@ -9,7 +9,6 @@ from pathlib import Path
 from clfleet_collector import curation
 from clfleet_collector.backup import backup
 from clfleet_collector.queries import user_sql
-from clfleet_collector.queries.answer import answer
 from clfleet_collector.queries.export import export
 from clfleet_collector.queries.pages import to_page, to_pages
 from clfleet_collector.service import dispatch, invitations, orders
@@ -41,9 +40,7 @@ class AdminService(AdminServicer):
             if request.name == "sql":
                 table = await self._sql(request.sql)
             else:
-                # The cursor closes with the table, whose rows stream from it.
-                sources = (hub.results.cursor(), hub.folder.control_file, set(hub.sessions))
-                table = await asyncio.to_thread(answer, request, *sources)
+                table = await asyncio.to_thread(hub.answer, request, hub.online())
             pages = to_pages(table)
             while page := await asyncio.to_thread(next, pages, None):
                 await context.write(page)
@@ -69,6 +66,10 @@ class AdminService(AdminServicer):
                 export(self._hub.results.cursor(), request, self._hub.folder.scratch), context
             )
 
+    async def SignIn(self, _: pb.SignInRequest, context: Context) -> pb.SignInLink:
+        async with self._gate.admitting(context, "admin", "viewer") as member:
+            return pb.SignInLink(url=self._hub.web_sessions.link(member))
+
     async def Backup(self, _: pb.BackupRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin"):
             await _send(backup(self._hub.folder, self._hub.results.cursor()), context)
@@ -81,12 +82,14 @@ class AdminService(AdminServicer):
     async def Acknowledge(self, request: pb.AckRequest, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
             write = await self._hub.read(lambda cursor: curation.acknowledging(cursor, request))
-            return to_page(await self._hub.write(write))
+            table, self._hub.has_news = await self._hub.write(write), True
+            return to_page(table)
 
     async def AddNote(self, request: pb.NoteRequest, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
             write = await self._hub.read(lambda cursor: curation.noting(cursor, request))
-            return to_page(await self._hub.write(write))
+            table, self._hub.has_news = await self._hub.write(write), True
+            return to_page(table)
 
     async def Import(
         self, parts: AsyncIterator[pb.ImportPart], context: Context

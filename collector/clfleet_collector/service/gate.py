@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import grpc
 
-from clfleet_collector.store.members import Member, Members, new_secret
+from clfleet_collector.store.members import OWNER, Member, Members, new_secret
 from clfleet_proto.errors import BadInput, Refused, TooFast, Unreachable
 from clfleet_proto.vocabulary import MESSAGE_BURST, MESSAGE_UNIT_BYTES, MESSAGES_PER_S
 
@@ -94,5 +94,5 @@ class Gate:
         proof = next((value for key, value in headers if key == "authorization"), "")
         secret = str(proof).removeprefix("Bearer ")
         if hmac.compare_digest(secret.encode(), self.owner_secret.encode()):
-            return Member("owner", "admin")
+            return OWNER
         return self._members.with_secret(secret)

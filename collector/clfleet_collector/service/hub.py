@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from clfleet_collector.autopilot import messages
 from clfleet_collector.folder import DataFolder
+from clfleet_collector.queries.answer import answer
 from clfleet_collector.service.gate import Gate
 from clfleet_collector.service.writer import Writer
 from clfleet_collector.store.alerts import Alerts
@@ -19,7 +20,9 @@ from clfleet_collector.store.ingest import Ingest
 from clfleet_collector.store.jobs import Jobs
 from clfleet_collector.store.members import Member, Members
 from clfleet_collector.store.results import Connection
-from clfleet_proto.table import Record
+from clfleet_collector.web.sessions import Sessions
+from clfleet_proto.table import Record, Table
+from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.fleet_pb2 import CollectorMessage, Lineage, Progress
 
 log = logging.getLogger(__name__)
@@ -61,8 +64,20 @@ class Hub:
         self.tallies: Counter[str] = Counter()
         # Whether anything has come that the last review of the results did not see.
         self.has_news = True
+        # What that review found: verdicts on the drivers in use, and outliers.
+        self.verdicts: list[Record] = []
+        self.outliers: list[Record] = []
+        self.reviewed = asyncio.Event()
+        self.web_sessions = Sessions(self.members)
         # Off in the collector of one `run --local`.
         self.has_autopilot = False
+
+    def online(self) -> dict[str, Progress]:
+        return {member_id: session.progress for member_id, session in self.sessions.items()}
+
+    def answer(self, request: QueryRequest, online: Mapping[str, Progress]) -> Table:
+        """From any thread. The cursor closes with the table, whose rows stream from it."""
+        return answer(request, self.results.cursor(), self.folder.control_file, online)
 
     def addresses(self) -> list[str]:
         return [a for name in (ADVERTISED, MOVING_TO) if (a := setting(self.control, name))]

@@ -20,6 +20,7 @@ from clfleet_collector.service.authority import Authority
 from clfleet_collector.service.fleet import FleetService
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store.control import ADVERTISED, open_control, set_setting
+from clfleet_collector.store.members import OWNER
 from clfleet_collector.store.results import open_for_writing
 from clfleet_proto.addresses import Address
 from clfleet_proto.channels import KEEPALIVE_OPTIONS
@@ -53,6 +54,7 @@ class Options:
     advertise: str | None = None
     temporary: bool = False
     metrics: Address | None = None
+    web: Address | None = None
     silent_after_s: float = 3600
     gather_s: float = 60
 
@@ -91,7 +93,7 @@ async def serve(
         loops = [asyncio.create_task(hub.writer.commit_forever())]
         try:
             if not options.temporary:
-                loops.append(await _open_to_a_fleet(hub, server, options, listening, stack))
+                loops += await _open_to_a_fleet(hub, server, options, listening, authority, stack)
                 write_durably(
                     folder.path / "ca.crt", ssl.DER_cert_to_PEM_cert(authority.der).encode()
                 )
@@ -120,11 +122,17 @@ async def serve(
 
 
 async def _open_to_a_fleet(
-    hub: Hub, server: grpc.aio.Server, options: Options, listening: Address, stack: ExitStack
-) -> asyncio.Task[None]:
-    """All that the collector of one `run --local` does without. Returns the autopilot."""
+    hub: Hub,
+    server: grpc.aio.Server,
+    options: Options,
+    listening: Address,
+    authority: Authority,
+    stack: ExitStack,
+) -> list[asyncio.Task[None]]:
+    """All that the collector of one `run --local` does without. Returns its loops."""
     from clfleet_collector.autopilot import pilot, timetable
     from clfleet_collector.service import monitoring
+    from clfleet_collector.web import dashboard
 
     advertised = _advertised(listening, options.advertise)
     set_setting(hub.control, ADVERTISED, str(advertised))
@@ -134,7 +142,12 @@ async def _open_to_a_fleet(
         stack.callback(monitoring.serve_metrics(hub, options.metrics))
     timetable.start_weekly(hub)
     hub.has_autopilot = True
-    return asyncio.create_task(pilot.fly(hub, options.silent_after_s, options.gather_s))
+    site = dashboard.start(hub, options.web, advertised.host, authority)
+    # The token goes to the output and not the log, and nowhere if the output is the journal.
+    log.info("the dashboard is at %s; `collector dashboard` signs you in", hub.web_sessions.url)
+    if "JOURNAL_STREAM" not in os.environ:
+        print(f"Dashboard: {hub.web_sessions.link(OWNER)}", flush=True)
+    return [site, asyncio.create_task(pilot.fly(hub, options.silent_after_s, options.gather_s))]
 
 
 def _bind(server: grpc.aio.Server, options: Options, authority: Authority) -> Address:

@@ -128,9 +128,9 @@ class Jobs:
                 ),
             )
 
-    def tasks(self, job_id: str = "") -> list[TaskRow]:
-        """Of one job, or of all; oldest first."""
-        return self._select(*(("job_id = ?", job_id) if job_id else ("true",)))
+    def tasks(self, job_id: str = "", since: float = 0) -> list[TaskRow]:
+        """Of one job, or else of all since then; oldest first."""
+        return self._select("job_id = ?", job_id) if job_id else self._select("created >= ?", since)
 
     def open_tasks(self) -> list[TaskRow]:
         return self._select("ended IS NULL AND state <> 'expired'")
@@ -142,7 +142,7 @@ class Jobs:
         row = self._control.execute("SELECT plan FROM jobs WHERE job_id = ?", [job_id]).fetchone()
         return Plan.FromString(row[0]) if row else Plan()
 
-    def _select(self, where: str, *parameters: str) -> list[TaskRow]:
+    def _select(self, where: str, *parameters: object) -> list[TaskRow]:
         query = (
             f"SELECT {', '.join(TaskRow._fields)} FROM task_states WHERE {where} ORDER BY created"
         )

@@ -19,6 +19,10 @@ class Member(NamedTuple):
     host_id: str = ""
 
 
+# Whoever can read the data folder.
+OWNER = Member("owner", "admin")
+
+
 class Standing(NamedTuple):
     """A row of the table `members`."""
 

@@ -72,9 +72,15 @@ def _without_value(benchmark: Benchmark, error: Exception) -> Result:
         result.status = results_pb2.STATUS_WRONG
     elif isinstance(error, Unsupported):
         result.status = results_pb2.STATUS_UNSUPPORTED
-    elif isinstance(error, cl.MemoryError | MemoryError):
+    elif _is_lack_of_memory(error):
         result.status, reason = results_pb2.STATUS_UNSUPPORTED, f"too little free memory ({error})"
     elif not isinstance(error, BuildFailed | cl.Error):
         reason = f"{type(error).__name__}: {error}"
     result.reason = reason[:MAX_TEXT_CHARS]
     return result
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    # NVIDIA's word for a card that has no room for another context.
+    no_room = isinstance(error, cl.Error) and "OUT_OF_HOST_MEMORY" in str(error)
+    return no_room or isinstance(error, cl.MemoryError | MemoryError)

@@ -140,6 +140,7 @@ class QueryRequest(_message.Message):
     NEW_FIELD_NUMBER: _builtins.int
     GATE_FIELD_NUMBER: _builtins.int
     THRESHOLD_PCT_FIELD_NUMBER: _builtins.int
+    IN_USE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The word after `collector query`."""
     sql: _builtins.str
@@ -152,6 +153,8 @@ class QueryRequest(_message.Message):
     """A gate is asking, to which a new driver that has no runs is an answer and no mistake."""
     threshold_pct: _builtins.float
     """The smallest change that matters."""
+    in_use: _builtins.bool
+    """For `regressions`: only changes to drivers that are still in use."""
     @_builtins.property
     def selector(self) -> Global___Selector: ...
     def __init__(
@@ -165,10 +168,11 @@ class QueryRequest(_message.Message):
         new: _builtins.str = ...,
         gate: _builtins.bool = ...,
         threshold_pct: _builtins.float | None = ...,
+        in_use: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "selector", b"selector", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "gate", b"gate", "name", b"name", "new", b"new", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "gate", b"gate", "in_use", b"in_use", "name", b"name", "new", b"new", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__threshold_pct: _TypeAlias = _typing.Literal["threshold_pct"]  # noqa: Y015
     _WhichOneofArgType__threshold_pct: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct"]  # noqa: Y015
@@ -652,6 +656,42 @@ class BackupRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BackupRequest: _TypeAlias = BackupRequest  # noqa: Y015
+
+@_typing.final
+class SignInRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignInRequest: _TypeAlias = SignInRequest  # noqa: Y015
+
+@_typing.final
+class SignInLink(_message.Message):
+    """To the dashboard, with a token in it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignInLink: _TypeAlias = SignInLink  # noqa: Y015
 
 @_typing.final
 class Schedule(_message.Message):

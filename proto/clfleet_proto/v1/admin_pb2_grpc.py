@@ -50,6 +50,11 @@ class AdminStub:
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.ExportRequest.SerializeToString,
                 response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.Chunk.FromString,
                 _registered_method=True)
+        self.SignIn = channel.unary_unary(
+                '/clfleet.v1.Admin/SignIn',
+                request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.SignInRequest.SerializeToString,
+                response_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.SignInLink.FromString,
+                _registered_method=True)
         self.Invite = channel.unary_unary(
                 '/clfleet.v1.Admin/Invite',
                 request_serializer=clfleet__proto_dot_v1_dot_admin__pb2.InviteRequest.SerializeToString,
@@ -114,6 +119,12 @@ class AdminServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Export(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignIn(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -192,6 +203,11 @@ def add_AdminServicer_to_server(servicer, server):
                     servicer.Export,
                     request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.ExportRequest.FromString,
                     response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.Chunk.SerializeToString,
+            ),
+            'SignIn': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignIn,
+                    request_deserializer=clfleet__proto_dot_v1_dot_admin__pb2.SignInRequest.FromString,
+                    response_serializer=clfleet__proto_dot_v1_dot_admin__pb2.SignInLink.SerializeToString,
             ),
             'Invite': grpc.unary_unary_rpc_method_handler(
                     servicer.Invite,
@@ -320,6 +336,33 @@ class Admin:
             '/clfleet.v1.Admin/Export',
             clfleet__proto_dot_v1_dot_admin__pb2.ExportRequest.SerializeToString,
             clfleet__proto_dot_v1_dot_admin__pb2.Chunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignIn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clfleet.v1.Admin/SignIn',
+            clfleet__proto_dot_v1_dot_admin__pb2.SignInRequest.SerializeToString,
+            clfleet__proto_dot_v1_dot_admin__pb2.SignInLink.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,6 +36,7 @@ class AdminStub:
     """Viewers and admins. Users' SQL is for admins alone."""
     Watch: _grpc.UnaryStreamMultiCallable[_admin_pb2.WatchRequest, _admin_pb2.JobUpdate]
     Export: _grpc.UnaryStreamMultiCallable[_admin_pb2.ExportRequest, _admin_pb2.Chunk]
+    SignIn: _grpc.UnaryUnaryMultiCallable[_admin_pb2.SignInRequest, _admin_pb2.SignInLink]
     Invite: _grpc.UnaryUnaryMultiCallable[_admin_pb2.InviteRequest, _fleet_pb2.Access]
     """Admins."""
     Submit: _grpc.UnaryUnaryMultiCallable[_admin_pb2.JobRequest, _admin_pb2.Submitted]
@@ -55,6 +56,7 @@ class AdminAsyncStub(AdminStub):
     """Viewers and admins. Users' SQL is for admins alone."""
     Watch: _aio.UnaryStreamMultiCallable[_admin_pb2.WatchRequest, _admin_pb2.JobUpdate]  # type: ignore[assignment]
     Export: _aio.UnaryStreamMultiCallable[_admin_pb2.ExportRequest, _admin_pb2.Chunk]  # type: ignore[assignment]
+    SignIn: _aio.UnaryUnaryMultiCallable[_admin_pb2.SignInRequest, _admin_pb2.SignInLink]  # type: ignore[assignment]
     Invite: _aio.UnaryUnaryMultiCallable[_admin_pb2.InviteRequest, _fleet_pb2.Access]  # type: ignore[assignment]
     """Admins."""
     Submit: _aio.UnaryUnaryMultiCallable[_admin_pb2.JobRequest, _admin_pb2.Submitted]  # type: ignore[assignment]
@@ -89,6 +91,13 @@ class AdminServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.ExportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_admin_pb2.Chunk], _abc.AsyncIterator[_admin_pb2.Chunk]]: ...
+
+    @_abc_1.abstractmethod
+    def SignIn(
+        self,
+        request: _admin_pb2.SignInRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.SignInLink, _abc.Awaitable[_admin_pb2.SignInLink]]: ...
 
     @_abc_1.abstractmethod
     def Invite(

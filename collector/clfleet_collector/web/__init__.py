@@ -1,0 +1,1 @@
+"""The dashboard and the report: the same views of the queries' answers."""
