@@ -1,6 +1,5 @@
 from datetime import UTC, datetime
 
-import click
 import pytest
 
 from clfleet_collector.moments import moment_ms
@@ -154,5 +153,5 @@ def test_times(text, end, expected):
 
 @pytest.mark.parametrize("text", ["01/02/2027", "yesterday", "3M", "7", "999999999w", ""])
 def test_an_ambiguous_time_is_refused(text):
-    with pytest.raises(click.BadParameter, match="not a time"):
+    with pytest.raises(BadInput, match="not a time"):
         moment_ms(text, end=False, now=datetime(2027, 1, 10, tzinfo=UTC))

@@ -88,7 +88,7 @@ def test_every_page_on_real_results_and_live_progress(lab, faulty):
         )
         assert all(
             unit in page.text_content("main")
-            for unit in ("GFLOP/s, higher is better", "working set")
+            for unit in ("GFLOP/s", "higher is better", "working set")
         )
         page.goto(pages["compare"])
         page.select_option("[name=type]", "cpu")
@@ -125,7 +125,7 @@ def test_markup_stays_text_on_every_page_and_in_the_report(lab, tmp_path):
     lab.collector("note", "--host", "*", MARKUP)
     lab.collector("report", report := tmp_path / "report.html")
     ScriptedAgent(lab.serve(), MARKUP[:20], baseline=False).connect().install(Inventory())
-    lab.run("--no-wait", "--host", "*src=x")
+    lab.run("--no-wait", "--host", "*src=x*")
 
     def check(page):
         assert page.locator("img, script:not([src='/live.js'])").count() == 0

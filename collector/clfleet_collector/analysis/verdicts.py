@@ -130,4 +130,4 @@ def _remedy(contrasts: Contrasts, times_the_data: float, hosts: int, runs: int) 
         return f"{counted(WINDOW_RUNS - runs, 'more run')} on each host may settle it"
     if more <= _MOST_WORTH_ASKING:
         return f"about {counted(more, 'more host')} would settle it, or runs side by side"
-    return "too noisy, or too near the threshold, to settle at this threshold"
+    return "too noisy for this threshold"

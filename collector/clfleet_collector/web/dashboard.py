@@ -6,7 +6,7 @@ import ipaddress
 import socket
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import parse_qs, quote, urlencode
 
 import uvicorn
 from starlette.applications import Starlette
@@ -63,9 +63,7 @@ class _Site:
         page, query = request.path_params.get("page", "fleet"), request.query_params
         if "token" in query:
             rest = urlencode([pair for pair in query.multi_items() if pair[0] != "token"])
-            return self._sign_in(
-                request, query["token"], f"/{page * (page in PAGES)}?{rest}".rstrip("?")
-            )
+            return self._sign_in(request, query["token"], f"/{quote(page, '')}?{rest}".rstrip("?"))
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if not self._hub.web_sessions.admits(bearer or request.cookies.get(self._cookie, "")):
             return _html("signin", 401, refused=False)

@@ -36,8 +36,9 @@ def _ticks(values: Sequence[float], scale: Scale) -> list[tuple[float, str]]:
     """Their ends are the axis's."""
     low, high = min(values), max(values)
     if scale == "time":
-        high = max(high, low + 60)
+        high = max(high, low + 3)
         part = slice(0, 10) if high - low > 4 * 86400 else slice(5, 16)
+        part = part if high - low > 3600 else slice(11, 19)
         moments = (low + (high - low) * n / 3 for n in range(4))
         return [(t, iso_time(int(1000 * t))[part].replace("T", " ")) for t in moments]
     if scale in ("bytes", "log"):
@@ -73,6 +74,7 @@ class Plot:
     # Vertical lines, numbered in the chart and explained below it.
     marks: Sequence[tuple[float, str]] = ()
     lines: bool = True
+    remark: str = ""
     # Each series' style, where charts are to agree on them.
     styles: Mapping[str, int] = field(default_factory=dict)
 
@@ -86,7 +88,7 @@ class Plot:
         chart = pygal.XY(
             **_SIZE,
             x_title=x_title,
-            y_title=shorten(printable(y_title), 24),
+            y_title=shorten(printable(y_title), 30),
             x_labels=[{"value": at, "label": label} for at, label in xs],
             y_labels=[{"value": at, "label": label} for at, label in ys],
             xrange=(xs[0][0], xs[-1][0]),

@@ -19,6 +19,8 @@ def _shade(change_pct: float | None) -> str:
 def _pct(change_pct: float | None) -> str:
     if change_pct is None:
         return ""
+    if abs(change_pct) < 0.05:
+        return "0.0%"
     return f"{change_pct:+,.{1 if abs(change_pct) < 100 else 0}f}%".replace("-", "\N{MINUS SIGN}")
 
 

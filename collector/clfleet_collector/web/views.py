@@ -311,8 +311,10 @@ def _time_plot(
 ) -> Plot | None:
     if not (series := {name: points for name, points in series.items() if points}):
         return None
-    y_title = f"{rows[-1]['unit']}, {rows[-1]['better']} is better"
-    return Plot(title, ("time, UTC", "time"), (y_title, "value"), series, **more)
+    remark = f"{rows[-1]['better']} is better"
+    return Plot(
+        title, ("time, UTC", "time"), (rows[-1]["unit"], "value"), series, remark=remark, **more
+    )
 
 
 def _history_plot(rows: Sequence[Record], styles: Mapping[str, int]) -> Plot | None:
@@ -356,7 +358,7 @@ def _curve_plots(
     )
     caches = max(latencies, key=len, default=[])[:-1]
     marks = [
-        (cache.size_bytes, f"L{number} ends at {size_name(cache.size_bytes, ' ')}")
+        (cache.size_bytes, f"L{number} cache, to {size_name(cache.size_bytes, ' ')}")
         for number, cache in enumerate(caches, 1)
     ]
     for sweep, unit in (("bandwidth", "GB/s"), ("latency", "ns")):
