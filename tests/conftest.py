@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,6 +31,9 @@ def pytest_configure(config):
         CLFLEET_CACHE=str(KERNEL_CACHE),
         OCL_ICD_VENDORS=str(POCL),
         POCL_CACHE_DIR=str(KERNEL_CACHE / "in-process"),
+        CLFLEET_TOLERATED_CORES="1000",
+        # Far from the hour of the weekly schedule.
+        TZ="UTC" if time.gmtime().tm_hour > 6 else "Etc/GMT+12",
         GRPC_ENABLE_FORK_SUPPORT="0",
         GRPC_VERBOSITY="NONE",
     )

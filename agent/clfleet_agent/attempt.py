@@ -84,9 +84,10 @@ class Attempt:
         """Before the survey, which is itself a disturbance."""
         if self._lookout.is_unsettled():
             raise Deferred("a driver is being changed")
-        why = await self._neighbours.machine_in_use()
+        if why := await self._neighbours.machine_in_use():
+            raise Deferred(why)
         async with processes.machine_lock(lambda: self._report(0, WAITING)):
-            for found in () if why else self._chosen(self._lookout.news.machine):
+            for found in self._chosen(self._lookout.news.machine):
                 if not (why := await self._neighbours.in_the_way(found)):
                     break
         if why:

@@ -11,7 +11,7 @@ def objection(verdicts: Sequence[Record], *, strict: bool) -> str:
     if not any(
         row["change_pct"] is not None or row["verdict"] != "inconclusive" for row in verdicts
     ):
-        return "no data: no device has comparable runs under two drivers"
+        return "no data: no device has runs under both drivers, other than those flagged busy"
     failing = ("regressed", "broken", "with no data", *["inconclusive"] * strict)
     words = Counter(
         "with no data" if r["no_data"] else r["verdict"] for r in verdicts if not r["known"]

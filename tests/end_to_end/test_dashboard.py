@@ -124,7 +124,7 @@ def test_markup_stays_text_on_every_page_and_in_the_report(lab, tmp_path):
         store.add(MARKUP, *runs)
     lab.collector("note", "--host", "*", MARKUP)
     lab.collector("report", report := tmp_path / "report.html")
-    ScriptedAgent(lab.serve(), MARKUP[:20], baseline=False).connect().install(Inventory())
+    ScriptedAgent(lab.serve(), MARKUP[:20], baseline=False).connect()
     lab.run("--no-wait", "--host", "*src=x*")
 
     def check(page):

@@ -1,5 +1,6 @@
 """Real agents that wait, stop, move and notice."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -44,14 +45,15 @@ def test_a_busy_machine_is_skipped_at_the_deadline_unless_forced(lab):
     ]
 
 
-def test_it_waits_for_a_loaded_cpu_and_flags_a_forced_run(lab):
+def test_it_waits_for_a_loaded_cpu_and_flags_a_forced_run(lab, monkeypatch):
+    monkeypatch.delenv("CLFLEET_TOLERATED_CORES")
     start(lab)
     hog = [
         sys.executable,
         "-c",
         f"import time\nt = time.time()\nwhile time.time() < t + {PATIENCE_S}: pass",
     ]
-    hogs = [subprocess.Popen(["nice", "-n19", *hog]) for _ in range(psutil.cpu_count())]
+    hogs = [subprocess.Popen(["nice", "-n19", *hog]) for _ in os.sched_getaffinity(0)]
     lab.processes += hogs
     lab.collector("run", *CHEAP, "--no-wait")
     eventually(lambda: last_job(lab)["note"] == "others are using the CPU")

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import random
 import re
 import resource
@@ -35,8 +36,8 @@ class Ordeal:
         while sum(self.done.values()) < faults:
             for kind in self.chance.sample(self.KINDS, len(self.KINDS)):
                 self.mend()
-                if sum(row["ended"] is None for row in self.lab.rows("jobs")) < len(self.agents):
-                    self.lab.run(*JOB)
+                if sum(row["ended"] is None for row in self.tasks()) < len(self.agents):
+                    self.lab.run(*JOB, check=False)
                 time.sleep(self.chance.uniform(0, 0.6))
                 getattr(self, kind)()
                 self.done[kind] += 1
@@ -58,6 +59,15 @@ class Ordeal:
             if agent is None or agent.poll() is not None:
                 self.agents[name] = self.start_agent(name)
 
+    def tasks(self):
+        """A collector whose disk was full may stop at any moment, for its service to restart it."""
+
+        def answer():
+            self.mend()
+            return self.lab.collector("query", "jobs", "--format", "json", check=False).stdout
+
+        return json.loads(eventually(answer))
+
     def look(self):
         """Note the runs that have finished, and return the workers that are measuring."""
         for file in self.lab.folder.glob("*/spool/0*"):
@@ -77,8 +87,8 @@ class Ordeal:
         def found():
             if not (workers := self.look()):
                 self.mend()
-                if all(row["ended"] for row in self.lab.rows("jobs")):
-                    self.lab.run(*JOB)
+                if all(row["ended"] for row in self.tasks()):
+                    self.lab.run(*JOB, check=False)
             return workers
 
         return eventually(found)[0]
@@ -150,7 +160,7 @@ class Ordeal:
         def settled():
             self.mend()
             return not list(lab.folder.glob("*/spool/*.new")) and all(
-                r["ended"] for r in lab.rows("jobs")
+                r["ended"] for r in self.tasks()
             )
 
         eventually(settled)

@@ -1,5 +1,6 @@
 """How much of the CPU others are using."""
 
+import contextlib
 import os
 import time
 from collections.abc import Collection
@@ -40,5 +41,7 @@ class Meter:
 
 
 def is_in_the_way(others_cores: float, device_type: str) -> bool:
+    with contextlib.suppress(KeyError, ValueError):
+        return others_cores > float(os.environ["CLFLEET_TOLERATED_CORES"])
     share = _TOLERATED_SHARE.get(device_type, _OTHERWISE_TOLERATED_SHARE)
     return others_cores > max(share * len(os.sched_getaffinity(0)), _TOLERATED_CORES)

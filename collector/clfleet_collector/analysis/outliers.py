@@ -20,7 +20,7 @@ from clfleet_collector.analysis.history import (
 from clfleet_proto.vocabulary import STATUS_WORDS
 
 # A device is judged by its last few runs, and nearly all of them must agree.
-_RECENT_RUNS = 3
+RECENT_RUNS = 3
 # In deviations. A fleet has some hundred thousand series, and their tails are heavy.
 _PEER_LIMIT, _OWN_LIMIT = 4.5, 6.0
 # How far healthy cards of one model lie apart, and what that counts for against a few peers.
@@ -100,8 +100,8 @@ def _onset(history: History, series: Ints, bad: Mask) -> tuple[int, int]:
 def find(history: History, tracks: Ints, drivers: Ints, threshold_pct: float) -> list[Outlier]:
     """Among the devices' present tracks, each under the driver given beside it."""
     results, least = history.results, -float(np.log1p(-min(threshold_pct, 99) / 100))
-    latest = history.by_track.window(tracks, last=True, size=WINDOW_RUNS + _RECENT_RUNS)
-    now, lately = latest[..., -_RECENT_RUNS:], latest[..., :-_RECENT_RUNS]
+    latest = history.by_track.window(tracks, last=True, size=WINDOW_RUNS + RECENT_RUNS)
+    now, lately = latest[..., -RECENT_RUNS:], latest[..., :-RECENT_RUNS]
     first = history.by_track.window(tracks, last=False)
     first = np.where((first[..., None] == now[..., None, :]).any(-1), -1, first)
     recent, pasts = results.score[now], [results.score[first], results.score[lately]]

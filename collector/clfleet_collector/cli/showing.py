@@ -124,7 +124,7 @@ def show_verdicts(
     from clfleet_proto.table import Table
 
     if not records:
-        entry.say("No device has run under two such drivers; `collector query drivers` lists them.")
+        entry.say("No device has runs under two such drivers that are not flagged busy.")
     if form == "table":
         _echo(rollouts(records, shown, output.width()))
     else:

@@ -10,7 +10,8 @@ from clfleet_collector.queries import circumstances
 from clfleet_collector.queries.known import Known
 from clfleet_collector.queries.lost import lost_devices
 from clfleet_collector.queries.selection import Selection
-from clfleet_collector.queries.timeline import Slice, Timeline
+from clfleet_collector.queries.timeline import Slice, Timeline, ends, is_large
+from clfleet_collector.analysis.history import WINDOW_RUNS, Mask
 from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record, Table, iso_time
 from clfleet_proto.v1.admin_pb2 import QueryRequest
@@ -39,7 +40,7 @@ def records(connection: Connection, request: QueryRequest, selection: Selection)
         row
         for group in timeline.groups("model", "platform")
         if any(map(selection.has_device, np.unique(runs["device_key"][group & present])))
-        for row in _of_model(timeline, timeline.load(group & present), selection, threshold)
+        for row in _of_group(timeline, group & present, selection, threshold)
     ]
     rows += [
         _about(timeline, one.device_key, one.driver_key)
@@ -80,6 +81,21 @@ def _about(timeline: Timeline, device_key: int, driver_key: int) -> Record:
         "device_id": device.id,
         "driver_id": driver.id,
     }
+
+
+def _of_group(timeline: Timeline, chosen: Mask, selection: Selection, threshold: float) -> list[Record]:
+    """Of a long history only the ends are judged; the middle dates what they show."""
+    runs = timeline.runs
+    judged = chosen.copy()
+    if is_large(chosen):
+        own = {name: runs[name][chosen] for name in ("epoch", "baseline", "kind")}
+        judged[chosen] = ends(own, WINDOW_RUNS, WINDOW_RUNS + outliers.RECENT_RUNS)
+    rows = list(_of_model(timeline, timeline.load(judged), selection, threshold))
+    ids = {row["device_id"] for row in rows}
+    flagged = np.isin(runs["device_key"], [key for key, d in timeline.devices.items() if d.id in ids])
+    if (middles := chosen & flagged & ~judged).any():
+        return list(_of_model(timeline, timeline.load(judged | middles), selection, threshold))
+    return rows
 
 
 def _of_model(

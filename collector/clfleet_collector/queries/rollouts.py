@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from clfleet_collector.analysis.contrasts import Contrasts, across_changes, pair_runs, side_by_side
-from clfleet_collector.analysis.history import Ints, Mask
+from clfleet_collector.analysis.history import WINDOW_RUNS, Ints, Mask
 from clfleet_collector.queries.selection import Selection
-from clfleet_collector.queries.timeline import Slice, Timeline, numbered
+from clfleet_collector.queries.timeline import Slice, Timeline, ends, is_large, numbered
+
+# A window's runs, and some more in place of those that were busy.
+_SPARE_RUNS = WINDOW_RUNS + 2
 
 
 class Rollout(NamedTuple):
@@ -66,10 +69,30 @@ def in_history(
             and not (in_use and (runs["replaced_ms"][changes[:, 1]] >= 0).all())
             and any(map(selection.has_driver, runs["driver_key"][changes].flat))
         ]
-        if wanted and (loaded := timeline.load(chosen)).metrics:
-            for changes in wanted:
-                tracks = loaded.history.runs.track[changes]
+        whole = timeline.load(chosen) if wanted and not is_large(chosen) else None
+        for changes in wanted:
+            near = np.ones(len(runs["epoch"]), bool) if whole else _near(runs, changes)
+            loaded = whole or timeline.load(_within(chosen, near))
+            if loaded.metrics:
+                tracks = loaded.history.runs.track[(np.cumsum(near) - 1)[changes]]
                 yield _rollout(loaded, across_changes(loaded.history, *tracks.T))
+
+
+def _within(chosen: Mask, some: Mask) -> Mask:
+    """`some` has an element for each that is chosen."""
+    narrowed = chosen.copy()
+    narrowed[chosen] = some
+    return narrowed
+
+
+def _near(runs: dict[str, Ints], changes: Ints) -> Mask:
+    """The windows of these changes, and whatever else ran over the same days."""
+    old, new = (np.isin(runs["epoch"], runs["epoch"][side]) for side in changes.T)
+    windows = (old & ends(runs, 0, _SPARE_RUNS)) | (new & ends(runs, _SPARE_RUNS, 0))
+    windows[changes] = True
+    # A host that was off for a year need not bring that year along.
+    start, end = np.percentile(runs["time_ms"][windows], (1, 99))
+    return np.asarray(windows | ((start <= runs["time_ms"]) & (runs["time_ms"] <= end)))
 
 
 def between(
@@ -81,6 +104,8 @@ def between(
     platforms = np.isin(everything["platform"], everything["platform"][is_base | is_new])
     for model in timeline.groups("model"):
         chosen = model & platforms
+        if is_large(chosen) and (times := everything["time_ms"][chosen & (is_base | is_new)]).size:
+            chosen &= (times[0] <= everything["time_ms"]) & (everything["time_ms"] <= times[-1])
         if (
             is_base[chosen].any()
             and is_new[chosen].any()

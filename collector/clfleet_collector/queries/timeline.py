@@ -1,6 +1,6 @@
 """The store's runs and results as arrays, for the analysis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from clfleet_collector.store.registry import DeviceRow, DriverRow
 from clfleet_collector.store.results import Connection
 from clfleet_proto.vocabulary import CUSTOM_PROFILE
 
+LARGE_RUNS = 10_000
 _RESULTS = """
 SELECT run_key, metric_key, enum_code(status) + 1 AS status, coalesce(value, 0) AS value,
        coalesce(contains(flags, 'throttled'), false) AS throttled,
@@ -38,6 +39,20 @@ def numbered(*columns: Any) -> Ints:
         distinct, places = np.unique(column, return_inverse=True)
         codes = np.unique(codes * len(distinct) + places, return_inverse=True)[1]
     return codes
+
+
+def is_large(chosen: Mask) -> bool:
+    """Whether to load only those of these runs that can matter."""
+    return int(chosen.sum()) > LARGE_RUNS
+
+
+def ends(runs: Mapping[str, Ints], first: int, last: int) -> Mask:
+    """Those among the first or the last few of their kind, in their epoch and baseline."""
+    groups = numbered(runs["epoch"], runs["baseline"], runs["kind"])
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.asarray((rank < first) | (rank >= sizes[groups] - last))
 
 
 @dataclass(frozen=True)
