@@ -112,8 +112,8 @@ def test_a_machine_that_falls_behind_alerts(lab):
     hook = hooked(lab)
     agents[2].values["memory.read"] = 70
     lab.run("--host", "n2", "--repeat", 3)
-    assert (
-        re.search(r"n2 gpu0: \w+ in memory.read \(-30%\)", eventually(lambda: hook.of("outlier"))[0]["text"])
+    assert re.search(
+        r"n2 gpu0: \w+ in memory.read \(-30%\)", eventually(lambda: hook.of("outlier"))[0]["text"]
     )
 
 

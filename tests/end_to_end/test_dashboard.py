@@ -6,7 +6,6 @@ import urllib.request
 
 import pytest
 
-from clfleet_proto.v1.results_pb2 import Inventory
 from tests.support.browser import browsing, tour
 from tests.support.peers import ScriptedAgent
 from tests.support.processes import command, free_port

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from clfleet_collector.analysis import outliers
+from clfleet_collector.analysis.history import WINDOW_RUNS, Mask
 from clfleet_collector.analysis.verdicts import percent
 from clfleet_collector.queries import circumstances
 from clfleet_collector.queries.known import Known
 from clfleet_collector.queries.lost import lost_devices
 from clfleet_collector.queries.selection import Selection
 from clfleet_collector.queries.timeline import Slice, Timeline, ends, is_large
-from clfleet_collector.analysis.history import WINDOW_RUNS, Mask
 from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record, Table, iso_time
 from clfleet_proto.v1.admin_pb2 import QueryRequest
@@ -83,7 +83,9 @@ def _about(timeline: Timeline, device_key: int, driver_key: int) -> Record:
     }
 
 
-def _of_group(timeline: Timeline, chosen: Mask, selection: Selection, threshold: float) -> list[Record]:
+def _of_group(
+    timeline: Timeline, chosen: Mask, selection: Selection, threshold: float
+) -> list[Record]:
     """Of a long history only the ends are judged; the middle dates what they show."""
     runs = timeline.runs
     judged = chosen.copy()
@@ -92,7 +94,9 @@ def _of_group(timeline: Timeline, chosen: Mask, selection: Selection, threshold:
         judged[chosen] = ends(own, WINDOW_RUNS, WINDOW_RUNS + outliers.RECENT_RUNS)
     rows = list(_of_model(timeline, timeline.load(judged), selection, threshold))
     ids = {row["device_id"] for row in rows}
-    flagged = np.isin(runs["device_key"], [key for key, d in timeline.devices.items() if d.id in ids])
+    flagged = np.isin(
+        runs["device_key"], [key for key, d in timeline.devices.items() if d.id in ids]
+    )
     if (middles := chosen & flagged & ~judged).any():
         return list(_of_model(timeline, timeline.load(judged | middles), selection, threshold))
     return rows
