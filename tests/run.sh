@@ -1,25 +1,33 @@
 #!/usr/bin/env bash
 # Every check, after installing what it needs: tests/run.sh [--all] [PYTEST ARGUMENTS]
 #
-# --all adds the tests that need further drivers, a browser or a fresh install. It needs Debian
-# and micromamba, and installs Intel's CPU runtime, which accepts Intel's licence.
+# --all adds the slow tests, and those that need further drivers, a browser or a fresh install. It
+# needs Debian and micromamba, and installs Intel's CPU runtime, which accepts Intel's licence.
 set -euo pipefail
 # shellcheck source=deploy/setup.sh
 source "$(dirname "$0")/../deploy/setup.sh"
 cd "$checkout"
 
-ensure_environment collector,dev
-if [[ ! -f /etc/OpenCL/vendors/pocl.icd ]]; then
-    say "installing the distribution's PoCL, which the tests run on"
-    install_pocl
-fi
 selection=(-m "not heavy")
 if [[ ${1:-} == --all ]]; then
     shift
     selection=()
-    command -v chromium >/dev/null || apt_install chromium
-    tests/drivers.sh install oclgrind rusticl pocl-6.0 pocl-7.1 intel-2026.2.1
 fi
+
+install_system() {
+    if [[ ! -f /etc/OpenCL/vendors/pocl.icd ]]; then
+        say "installing the distribution's PoCL, which the tests run on"
+        install_pocl
+    fi
+    if ((${#selection[@]} == 0)); then
+        command -v chromium >/dev/null || apt_install chromium
+        tests/drivers.sh install oclgrind rusticl pocl-6.0 pocl-7.1 intel-2026.2.1
+    fi
+}
+# Beside the rest, unless sudo may have to ask for a password.
+if ((EUID == 0)); then install_system & else install_system; true & fi
+installing=$!
+ensure_environment collector,dev
 
 ruff check .
 ruff format --check .
@@ -32,4 +40,5 @@ proto/generate.sh "$stubs"
 diff -rq -x __pycache__ -x __init__.py -x '*.proto' "$stubs/clfleet_proto/v1" proto/clfleet_proto/v1 ||
     die "the generated stubs are stale; run proto/generate.sh"
 
+wait "$installing"
 pytest -n 2 --dist worksteal "${selection[@]}" "$@"

@@ -1,5 +1,6 @@
 """Rows of plain values, and the columns of the results table."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -49,3 +50,10 @@ def iso_moment(moment: datetime) -> str:
 
 def iso_time(unix_ms: int) -> str:
     return iso_moment(utc_moment(unix_ms))
+
+
+def grouped(rows: Iterable[Record], *columns: str) -> list[list[Record]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[column] for column in columns)].append(row)
+    return list(groups.values())

@@ -14,6 +14,8 @@ from tests.support.peers import ScriptedAgent, Webhook
 from tests.support.processes import eventually, refusal
 from tests.support.stores import target
 
+pytestmark = pytest.mark.heavy
+
 NEW = Inventory(targets=[target("new")])
 
 

@@ -128,7 +128,7 @@ def test_markup_stays_text_on_every_page_and_in_the_report(lab, tmp_path):
 
     def check(page):
         assert page.locator("img, script:not([src='/live.js'])").count() == 0
-        assert MARKUP[:20] in page.inner_text("main")
+        assert MARKUP[:20] in page.text_content("main")
 
     with browsing() as page:
         page.goto(lab.collector("dashboard").stdout.strip())

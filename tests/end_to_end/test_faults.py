@@ -1,6 +1,10 @@
 """The short form of tests/perf/faults.py."""
 
+import pytest
+
 from tests.support.faults import Ordeal
+
+pytestmark = pytest.mark.heavy
 
 
 def test_every_finished_run_is_stored_once_whatever_happens(lab, faulty, monkeypatch):

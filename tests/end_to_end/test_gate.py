@@ -63,6 +63,7 @@ def test_a_file_of_agent_bench_loses_nothing(lab, tmp_path, name):
     assert kept["k"]
 
 
+@pytest.mark.heavy
 def test_the_recipe_in_the_docs(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/qualifying.md").read_text()
     recipe = re.search(r"```sh\n(# nightly\.sh.*?)```", page, re.DOTALL)[1]

@@ -11,6 +11,8 @@ import pytest
 from tests.support.drivers import POCL, installed
 from tests.support.processes import PATIENCE_S, command, eventually, free_port
 
+pytestmark = pytest.mark.heavy
+
 CHEAP = ("--metric", "launch.roundtrip")
 
 
@@ -123,7 +125,6 @@ def test_a_collector_moves_and_is_restored_with_no_new_join(lab, tmp_path):
     eventually(lambda: lab.rows("results") == rows)
 
 
-@pytest.mark.heavy
 def test_a_replaced_driver_is_noticed_with_no_restart_and_no_idle_enumeration(lab, tmp_path):
     icd = shutil.copy(POCL, tmp_path / "driver.icd")
     start(lab, "--icd", icd, "--settle", "1s", "--busy-command", f"test -e {tmp_path}/busy")

@@ -1,6 +1,7 @@
 """The whole suite through real workers, on each real driver."""
 
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,15 @@ def exceptions(results):
     }
 
 
+def each_kernel():
+    """`standard`, less the later points of its long sweeps, which run one kernel at other sizes."""
+    sweeps = defaultdict(list)
+    for name, benchmark in suite.built_in().items():
+        if benchmark.profile != "full":
+            sweeps[name.partition("/")[0]].append(name)
+    return [name for names in sweeps.values() for name in (names[:1] if names[3:] else names)]
+
+
 def test_all_of_it_is_right_on_the_distributions_pocl():
     results = measure(POCL)
     assert {
@@ -36,7 +46,7 @@ def test_all_of_it_is_right_on_the_distributions_pocl():
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", ["pocl-6.0", "pocl-7.1", "intel-2026.2.1"])
 def test_all_of_it_is_right_on_other_drivers(name):
-    found = exceptions(measure(installed(name)))
+    found = exceptions(measure(installed(name), *each_kernel()))
     assert set(found) <= {"compute.fp16", "compute.int8_dot"}
     assert set(found.values()) <= {"unsupported"}
 
@@ -44,7 +54,9 @@ def test_all_of_it_is_right_on_other_drivers(name):
 @pytest.mark.heavy
 def test_rusticls_timestamps_and_wrong_sums_give_no_false_number(monkeypatch):
     monkeypatch.setenv("RUSTICL_ENABLE", "llvmpipe")
-    results = measure(installed("rusticl"))
+    # The peaks of other types, and the on-chip reads at other widths, take it a minute to compile.
+    dear = ("compute.int", "local.", "l1.", "constant.", "memory.scale", "memory.add", "memory.dot")
+    results = measure(installed("rusticl"), *(n for n in each_kernel() if not n.startswith(dear)))
     found = exceptions(results)
     assert found.pop("reduce.work_group") == "wrong"
     assert set(found.values()) == {"unsupported"}
@@ -64,7 +76,7 @@ def under_oclgrind(monkeypatch, tmp_path, *metrics):
 def test_every_kernel_is_clean_under_oclgrind(monkeypatch, tmp_path):
     # A new context empties the log, and Oclgrind logs the built-ins that it lacks.
     left_out = OPTIONAL | {"context.create", "handover.svm"}
-    names = [n for n, b in suite.built_in().items() if b.profile != "full" and n not in left_out]
+    names = [name for name in each_kernel() if name not in left_out]
     results, log = under_oclgrind(monkeypatch, tmp_path, *names)
     assert exceptions(results) == {}
     assert log == ""

@@ -13,7 +13,7 @@ from clfleet_proto.console import entry, options
     epilog="Example: collector report bug.html --model '*H100*' --base 550.10 --new 560.35"
 )
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@options.together(parameters.results, parameters.sides, parameters.data)
+@options.together(parameters.results, parameters.sides, parameters.data, parameters.sites)
 def report(file: Path, **given: Any) -> None:
     """Write the dashboard's views, with the evidence for each regression, as one HTML file."""
     from clfleet_collector.web.report import render

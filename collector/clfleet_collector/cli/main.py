@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from clfleet_collector.cli import access, curate, fleet, looking, parameters, query, run
+from clfleet_collector.cli import access, annotate, fleet, looking, parameters, query, run, storage
 from clfleet_proto.console import entry, options
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEFAULT_METRICS_PORT, DEFAULT_PORT, DEFAULT_WEB_PORT
@@ -58,7 +58,8 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
 @click.group(
     commands=[
         *(serve, access.invite, access.login, access.logout, run.run, query.query),
-        *(curate.import_, curate.export, curate.ack, curate.note, curate.backup, curate.restore),
+        *(storage.import_, storage.export, storage.backup, storage.restore),
+        *(storage.publish, storage.prune, annotate.ack, annotate.note),
         *(fleet.agents, fleet.schedule, fleet.alerts, fleet.cancel, fleet.move),
         *(looking.report, looking.dashboard),
     ],

@@ -38,6 +38,13 @@ def data_option(**extra: Any) -> Callable[[options.Command], options.Command]:
 
 data = data_option(callback=lambda context, _, value: options.inherited(context, "data", value))
 
+sites = click.option(
+    "--sites",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Answer from what all sites have published there.",
+)
+
 hosts = options.together(
     options.globs("--host", "hosts", "Host names. Globs match in any letter case, and repeat."),
     options.pairs("--label", "labels", "Hosts with this label."),
@@ -103,7 +110,18 @@ def folder_of(given: dict[str, Any]) -> "DataFolder":
 def collector_of(given: dict[str, Any]) -> "Collector":
     from clfleet_collector.api import Collector
 
-    return Collector(folder_of(given))
+    if not given.get("sites"):
+        return Collector(folder_of(given))
+    from clfleet_collector.sites import gathered
+    from clfleet_proto.console.progress import StatusLine
+
+    status = StatusLine()
+    try:
+        return Collector(
+            gathered(given["sites"], lambda done: status.show(done, "reading new files"))
+        )
+    finally:
+        status.clear()
 
 
 def selector_of(given: dict[str, Any]) -> "Selector":

@@ -48,7 +48,7 @@ def _judge(name: str, given: dict[str, Any], shown: Sequence[str]) -> None:
         raise Failure(f"the gate is shut: {cause}")
 
 
-_common = options.together(parameters.data, options.output_format)
+_common = options.together(parameters.data, parameters.sites, options.output_format)
 
 
 @click.group(invoke_without_command=True, epilog="Example: collector query --type gpu")

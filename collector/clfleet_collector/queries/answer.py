@@ -65,6 +65,8 @@ def answer(
         return (details.runs if request.name == "runs" else details.fingerprints)(
             connection, selection
         )
+    if request.name == "run_ids":
+        return fetch(connection, "SELECT run_id, time FROM store.runs ORDER BY time, run_key")
     if request.name == "acks":
         return known.acks(connection)
     if request.name == "results":

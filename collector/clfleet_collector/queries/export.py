@@ -45,6 +45,9 @@ def export(connection: Connection, request: ExportRequest, scratch: Path) -> Ite
         file = Path(folder, "export")
         with connection:
             selection = resolve(connection, request.selector)
+            if request.run_ids:
+                selection.run_conditions.append("run_id IN (SELECT unnest($run_ids))")
+                selection.parameters["run_ids"] = list(request.run_ids)
             sql = statement(
                 "export",
                 where=selection.results(),

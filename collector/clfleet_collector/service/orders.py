@@ -197,6 +197,12 @@ class _Orders:
             names[agent.host_id] for agent in hub.members.fleet() if agent.id not in hub.sessions
         )
 
+    async def prune_samples_before_unix_ms(self) -> Table:
+        before_ms = self._order.prune_samples_before_unix_ms
+        models.Selector.check(Selector(until_unix_ms=before_ms))
+        count = await self._hub.write(lambda ingest: ingest.prune_samples(before_ms))
+        return Table(["results"], [[count]])
+
     async def _hosts(self, selector: Selector | None = None) -> dict[str, str]:
         def find(connection: Connection) -> dict[str, str]:
             selection = resolve(connection, selector or self._order.selector)

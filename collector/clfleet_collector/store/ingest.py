@@ -109,6 +109,13 @@ class Ingest:
                 connection.execute("DROP TABLE incoming")
         return counts
 
+    def prune_samples(self, before_unix_ms: int) -> int:
+        query = (
+            "DELETE FROM store.samples WHERE run_key IN (SELECT run_key FROM store.runs WHERE"
+            " time < ?)"
+        )
+        return int(self.connection.execute(query, [utc_moment(before_unix_ms)]).fetchall()[0][0])
+
     def edit(self, change: Callable[[Connection], None]) -> None:
         """For a change to hosts or devices, of which the writer keeps copies."""
         with transaction(self.connection):

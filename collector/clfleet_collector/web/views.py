@@ -3,16 +3,14 @@
 import itertools
 import math
 import shlex
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from clfleet_collector.api import selector_of
-from clfleet_collector.web.plots import Plot, Point, seconds
-from clfleet_proto import curves
+from clfleet_collector.web import figures
 from clfleet_proto.errors import BadInput
-from clfleet_proto.sizes import size_name
-from clfleet_proto.table import Record
+from clfleet_proto.table import Record, grouped
 from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 from clfleet_proto.vocabulary import HEADLINE_METRICS, OPEN_TASK_STATES, metric_order
 
@@ -24,7 +22,6 @@ _HEAT_ROWS, _FEWEST_HEAT_ROWS = 60, 5
 _COMPARED = 8
 _ROLLOUT_PLOTS = 8
 _JOBS = 30
-_LATEST_MARKS = 9
 
 
 class Attention(NamedTuple):
@@ -37,13 +34,6 @@ class Attention(NamedTuple):
 class Source(Protocol):
     def ask(self, request: QueryRequest) -> list[Record]: ...
     def attention(self) -> Attention: ...
-
-
-def _grouped(rows: Iterable[Record], *columns: str) -> list[list[Record]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[column] for column in columns)].append(row)
-    return list(groups.values())
 
 
 def _one(given: Given, name: str) -> str:
@@ -68,7 +58,7 @@ class Views:
         metrics = list(dict.fromkeys(row["metric"] for row in values))
         metrics = [m for m in HEADLINE_METRICS if m in metrics] or metrics[: len(HEADLINE_METRICS)]
         kinds = []
-        for rows in _grouped(
+        for rows in grouped(
             (row for row in values if row["metric"] in metrics), "model", "platform"
         ):
             members = [
@@ -77,7 +67,7 @@ class Views:
                     "cells": {row["metric"]: row for row in own},
                     "worst": min(_standing(row) for row in own),
                 }
-                for own in _grouped(rows, "device_id", "driver_id")
+                for own in grouped(rows, "device_id", "driver_id")
             ]
             kinds.append(
                 {"members": members, "units": {row["metric"]: row["unit"] for row in rows}}
@@ -85,14 +75,14 @@ class Views:
         return {
             "hosts": len({row["host"] for row in devices}),
             "devices": len(ids - {None}),
-            "regressions": _grouped(
+            "regressions": grouped(
                 (v for v in bad if v["model"] in models), "model", "from_driver", "to_driver"
             ),
-            "outliers": _grouped(outlying, "device_id"),
+            "outliers": grouped(outlying, "device_id"),
             "silent": list(
                 dict.fromkeys(row["host"] for row in devices if row["agent"] == "offline")
             ),
-            "problems": _grouped((row for row in devices if row["problem"]), "problem"),
+            "problems": grouped((row for row in devices if row["problem"]), "problem"),
             "kinds": sorted(kinds, key=lambda kind: -len(kind["members"])),
             "metrics": metrics,
             "rows_each": None
@@ -120,16 +110,18 @@ class Views:
             rows = rows or self._ask("drivers", base=base, new=new)
             return context | {
                 "forests": [
-                    _forest(own) for own in _grouped(rows, "model", "from_driver", "to_driver")
+                    figures.forest(own)
+                    for own in grouped(rows, "model", "from_driver", "to_driver")
                 ]
             }
         plots = [
-            _rollout_plot(rows) for rows in _grouped(self._ask("rollout"), "model", "platform")
+            figures.rollout_plot(rows)
+            for rows in grouped(self._ask("rollout"), "model", "platform")
         ]
         return context | {
             "places": places,
             "rollouts": [
-                _forest(own) for own in _grouped(current, "model", "from_driver", "to_driver")
+                figures.forest(own) for own in grouped(current, "model", "from_driver", "to_driver")
             ],
             "plots": sorted(plots, key=lambda plot: -len(plot.series))[:_ROLLOUT_PLOTS],
         }
@@ -138,7 +130,7 @@ class Views:
         base, new, metric = (_one(given, name) for name in ("base", "new", "metric"))
         only = {"metric": metric, "model": _one(given, "of")}
         rows = self._ask("evidence", only, base=base, new=new)
-        series = {own[0]["driver"]: _over_time(own) for own in _grouped(rows, "driver")}
+        series = {own[0]["driver"]: figures.over_time(own) for own in grouped(rows, "driver")}
         builds = (
             self._ask(
                 "fingerprints",
@@ -163,7 +155,7 @@ class Views:
             "new": new,
             "runs": rows,
             "builds": builds,
-            "plot": _time_plot(metric, rows, series, lines=False),
+            "plot": figures.time_plot(metric, rows, series, lines=False),
             "commands": [
                 shlex.join(
                     ["collector", "run", "--local", *words, "--metric", metric, "--repeat", "8"]
@@ -183,7 +175,7 @@ class Views:
             "{platform} {driver}".format_map(own[0]): {
                 r["metric"]: r["value"] for r in own if r["value"]
             }
-            for own in _grouped(latest, "driver_id")
+            for own in grouped(latest, "driver_id")
         }
         styles = {name: n for n, name in enumerate(drivers)}
         runs = self._ask("runs", only)
@@ -197,12 +189,12 @@ class Views:
                 for o in self._source.attention().outliers
                 if o["device_id"] == listed[0]["device_id"]
             ],
-            "findings": _grouped(self._ask("findings", only), "driver_id"),
+            "findings": grouped(self._ask("findings", only), "driver_id"),
             "histories": [
-                _history_plot(rows, styles)
-                for rows in _grouped(history, "metric")[: len(HEADLINE_METRICS)]
+                figures.history_plot(rows, styles)
+                for rows in grouped(history, "metric")[: len(HEADLINE_METRICS)]
             ],
-            "curves": list(_curve_plots(drivers, styles)),
+            "curves": list(figures.curve_plots(drivers, styles)),
             "runs": runs,
             "builds": self._ask("fingerprints", only),
         }
@@ -212,19 +204,19 @@ class Views:
         wanted = list(given.get("id", ()))
         # With none chosen: one of each model, and then others.
         by_model = [
-            [own[0]["device_id"] for own in _grouped(rows, "device_id")]
-            for rows in _grouped(heads, "model")
+            [own[0]["device_id"] for own in grouped(rows, "device_id")]
+            for rows in grouped(heads, "model")
         ]
         ids = (wanted or [key for turn in itertools.zip_longest(*by_model) for key in turn if key])[
             :_COMPARED
         ]
         rows = self._ask("compare", {"device": ids}, all_metrics=True) if ids else []
         return {
-            "columns": [own[0] for own in _grouped(rows, "device_id", "driver_id")],
+            "columns": [own[0] for own in grouped(rows, "device_id", "driver_id")],
             "metrics": sorted(
                 (
                     {(r["device_id"], r["driver_id"]): r for r in own}
-                    for own in _grouped(rows, "metric")
+                    for own in grouped(rows, "metric")
                 ),
                 key=lambda cells: _headlines_first(next(iter(cells.values()))["metric"]),
             ),
@@ -240,7 +232,7 @@ class Views:
                 "open": any(task["state"] in OPEN_TASK_STATES for task in tasks),
                 "progress": sum(task["progress"] for task in tasks) / len(tasks),
             }
-            for tasks in _grouped(reversed(self._ask("jobs", {"since": "30d"})), "job_id")
+            for tasks in grouped(reversed(self._ask("jobs", {"since": "30d"})), "job_id")
         ]
         return {
             "jobs": sorted(jobs, key=lambda job: not job["open"])[:_JOBS],
@@ -279,110 +271,3 @@ def _headlines_first(metric: str) -> tuple[object, ...]:
         HEADLINE_METRICS.index(metric) if metric in HEADLINE_METRICS else math.inf,
         *metric_order(metric),
     )
-
-
-def _forest(rows: list[Record]) -> Context:
-    """Its axis is logarithmic, so that half and twice lie equally far from no change."""
-    changes = [
-        abs(math.log1p(max(row["change_pct"], -99) / 100)) for row in rows if row["change_pct"]
-    ]
-    reach = max(1.25 * max(changes, default=0), 0.02)
-
-    def place(change_pct: float) -> float:
-        return round(50 + 50 * max(-1, min(math.log1p(max(change_pct, -99.9) / 100) / reach, 1)), 2)
-
-    return {
-        **rows[0],
-        "rows": rows,
-        "tally": Counter(row["verdict"] for row in rows),
-        "hosts": max(row["hosts"] for row in rows),
-        "controls": max(row["controls"] for row in rows),
-        "place": place,
-        "ends": [100 * math.expm1(side * reach) for side in (-1, 1)],
-    }
-
-
-def _over_time(rows: Iterable[Record]) -> list[Point]:
-    return [(seconds(row["time"]), row["value"]) for row in rows if row["value"] is not None]
-
-
-def _time_plot(
-    title: str, rows: Sequence[Record], series: Mapping[str, list[Point]], **more: Any
-) -> Plot | None:
-    if not (series := {name: points for name, points in series.items() if points}):
-        return None
-    remark = f"{rows[-1]['better']} is better"
-    return Plot(
-        title, ("time, UTC", "time"), (rows[-1]["unit"], "value"), series, remark=remark, **more
-    )
-
-
-def _history_plot(rows: Sequence[Record], styles: Mapping[str, int]) -> Plot | None:
-    def track(row: Record) -> str:
-        return (
-            "{platform} {driver}".format_map(row) if row["side_by_side"] else str(row["platform"])
-        )
-
-    tracks = itertools.groupby(sorted(rows, key=track), track)
-    marks = [
-        (seconds(r["time"]), f"{r['time'][:10]}, {r['driver']}: {r['event']}")
-        for r in rows
-        if r["event"]
-    ]
-    series = {name: _over_time(own) for name, own in tracks}
-    return _time_plot(rows[0]["metric"], rows, series, marks=marks[-_LATEST_MARKS:], styles=styles)
-
-
-def _rollout_plot(rows: Sequence[Record]) -> Plot:
-    series = {}
-    for own in _grouped(rows, "driver"):
-        points = [(seconds(row["time"]), row["hosts"]) for row in own]
-        steps = (
-            [(time, before), (time, after)]
-            for (_, before), (time, after) in itertools.pairwise(points)
-        )
-        series[own[0]["driver"]] = [points[0], *itertools.chain.from_iterable(steps)]
-    return Plot(
-        "{model}, {platform}".format_map(rows[0]).strip(", "),
-        ("time, UTC", "time"),
-        ("hosts", "count"),
-        series,
-    )
-
-
-def _curve_plots(
-    drivers: Mapping[str, Mapping[str, float]], styles: Mapping[str, int]
-) -> Iterable[Plot]:
-    latencies = (
-        curves.levels(curves.curve(values, "memory.latency")) for values in drivers.values()
-    )
-    caches = max(latencies, key=len, default=[])[:-1]
-    marks = [
-        (cache.size_bytes, f"L{number} cache, to {size_name(cache.size_bytes, ' ')}")
-        for number, cache in enumerate(caches, 1)
-    ]
-    for sweep, unit in (("bandwidth", "GB/s"), ("latency", "ns")):
-        found = {name: curves.curve(values, f"memory.{sweep}") for name, values in drivers.items()}
-        if series := {name: [(float(x), y) for x, y in own] for name, own in found.items() if own}:
-            first = min(own[0][0] for own in series.values())
-            shown = [mark for mark in marks if mark[0] >= first]
-            yield Plot(
-                f"Memory {sweep}",
-                ("working set", "bytes"),
-                (unit, "log"),
-                series,
-                shown,
-                styles=styles,
-            )
-    roofs = {
-        name: sorted(
-            (float(m.partition("/")[2]), v)
-            for m, v in values.items()
-            if m.startswith("compute.roofline/") and m.partition("/")[2].isdecimal()
-        )
-        for name, values in drivers.items()
-    }
-    if roofs := {name: own for name, own in roofs.items() if own}:
-        yield Plot(
-            "Roofline", ("operations per byte", "log"), ("GFLOP/s", "log"), roofs, styles=styles
-        )

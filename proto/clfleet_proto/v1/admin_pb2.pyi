@@ -603,21 +603,27 @@ class ExportRequest(_message.Message):
     SELECTOR_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
     WITHOUT_SAMPLES_FIELD_NUMBER: _builtins.int
+    RUN_IDS_FIELD_NUMBER: _builtins.int
     format: _builtins.str
     """"csv", "json", "jsonl" or "parquet"."""
     without_samples: _builtins.bool
     @_builtins.property
     def selector(self) -> Global___Selector: ...
+    @_builtins.property
+    def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If there are any, just these runs."""
+
     def __init__(
         self,
         *,
         selector: Global___Selector | None = ...,
         format: _builtins.str = ...,
         without_samples: _builtins.bool = ...,
+        run_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["selector", b"selector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "selector", b"selector", "without_samples", b"without_samples"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "run_ids", b"run_ids", "selector", b"selector", "without_samples", b"without_samples"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -817,6 +823,7 @@ class Order(_message.Message):
     RETIRE_FIELD_NUMBER: _builtins.int
     MERGE_INTO_FIELD_NUMBER: _builtins.int
     MOVE_FIELD_NUMBER: _builtins.int
+    PRUNE_SAMPLES_BEFORE_UNIX_MS_FIELD_NUMBER: _builtins.int
     remove_schedule: _builtins.str
     remove_webhook: _builtins.str
     test_webhook: _builtins.str
@@ -832,6 +839,7 @@ class Order(_message.Message):
     """The host that the selected one becomes part of."""
     move: _builtins.str
     """Where the collector will be."""
+    prune_samples_before_unix_ms: _builtins.int
     @_builtins.property
     def selector(self) -> Global___Selector:
         """Which hosts, for the orders that are about hosts."""
@@ -859,12 +867,13 @@ class Order(_message.Message):
         retire: _builtins.bool = ...,
         merge_into: _builtins.str = ...,
         move: _builtins.str = ...,
+        prune_samples_before_unix_ms: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["add_schedule", b"add_schedule", "add_webhook", b"add_webhook", "body", b"body", "cancel", b"cancel", "label", b"label", "merge_into", b"merge_into", "move", b"move", "remove_schedule", b"remove_schedule", "remove_webhook", b"remove_webhook", "rename", b"rename", "retire", b"retire", "revoke", b"revoke", "revoke_invitations", b"revoke_invitations", "selector", b"selector", "test_webhook", b"test_webhook"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add_schedule", b"add_schedule", "add_webhook", b"add_webhook", "body", b"body", "cancel", b"cancel", "label", b"label", "merge_into", b"merge_into", "move", b"move", "prune_samples_before_unix_ms", b"prune_samples_before_unix_ms", "remove_schedule", b"remove_schedule", "remove_webhook", b"remove_webhook", "rename", b"rename", "retire", b"retire", "revoke", b"revoke", "revoke_invitations", b"revoke_invitations", "selector", b"selector", "test_webhook", b"test_webhook"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_schedule", b"add_schedule", "add_webhook", b"add_webhook", "body", b"body", "cancel", b"cancel", "label", b"label", "merge_into", b"merge_into", "move", b"move", "remove_schedule", b"remove_schedule", "remove_webhook", b"remove_webhook", "rename", b"rename", "retire", b"retire", "revoke", b"revoke", "revoke_invitations", b"revoke_invitations", "selector", b"selector", "test_webhook", b"test_webhook"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_schedule", b"add_schedule", "add_webhook", b"add_webhook", "body", b"body", "cancel", b"cancel", "label", b"label", "merge_into", b"merge_into", "move", b"move", "prune_samples_before_unix_ms", b"prune_samples_before_unix_ms", "remove_schedule", b"remove_schedule", "remove_webhook", b"remove_webhook", "rename", b"rename", "retire", b"retire", "revoke", b"revoke", "revoke_invitations", b"revoke_invitations", "selector", b"selector", "test_webhook", b"test_webhook"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["add_schedule", "remove_schedule", "add_webhook", "remove_webhook", "test_webhook", "cancel", "label", "rename", "revoke", "revoke_invitations", "retire", "merge_into", "move"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["add_schedule", "remove_schedule", "add_webhook", "remove_webhook", "test_webhook", "cancel", "label", "rename", "revoke", "revoke_invitations", "retire", "merge_into", "move", "prune_samples_before_unix_ms"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 

@@ -1,5 +1,6 @@
-"""`collector import`, `export`, `ack` and `note`."""
+"""Results in and out: `import`, `export`, `backup`, `restore`, `publish` and `prune`."""
 
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -11,12 +12,11 @@ import click
 
 from clfleet_collector.cli import parameters
 from clfleet_proto.console import entry, options
-from clfleet_proto.console.text import counted, some_of
-from clfleet_proto.errors import BadInput
+from clfleet_proto.console.text import counted
+from clfleet_proto.errors import BadInput, Unreachable
 from clfleet_proto.vocabulary import EXPORT_FORMATS, MAX_IMPORT_BYTES
 
 _SUFFIXES = {f".{form}": form for form in EXPORT_FORMATS} | {".ndjson": "jsonl"}
-_HOSTS_NAMED = 10
 
 
 @click.command(
@@ -80,56 +80,6 @@ def export(file: Path, form: str | None, no_samples: bool, **given: Any) -> None
             write_durably(file, collector.export(request), private=False)
 
 
-@click.command(epilog="Example: collector ack 3f9c01ab --why 'reported to the vendor'")
-@click.argument("findings", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Every present finding.")
-@click.option("--why", default="", help="Kept with it, for `collector query acks`.")
-@click.option("--remove", is_flag=True, help="Take it back.")
-@options.together(parameters.results, parameters.sides, parameters.threshold)
-@options.together(parameters.data, options.output_format)
-def ack(findings: Sequence[str], everything: bool, why: str, remove: bool, **given: Any) -> None:
-    """Mark findings as known, by id or by selectors: no gate or alert until they get worse."""
-    from clfleet_collector import client
-    from clfleet_proto.console import output
-    from clfleet_proto.v1.admin_pb2 import AckRequest
-
-    question = parameters.question_of("drivers" * bool(given["base"] or given["new"]), given)
-    if not (findings or everything or question.name or question.selector.ListFields()):
-        raise click.UsageError("Name findings by id, choose them with selectors, or give --all.")
-    request = AckRequest(question=question, findings=findings, why=why, remove=remove)
-    with closing(client.connect(parameters.folder_of(given))) as collector:
-        table = collector.acknowledge(request)
-    output.write(table, given["form"], table.columns)
-
-
-@click.command(epilog="Example: collector note node7 'new power supply' --baseline")
-@click.argument("words", metavar="[HOST] TEXT", nargs=-1, required=True)
-@parameters.hosts
-@click.option("--time", "unix_ms", metavar="TIME", callback=parameters.moment, help="Default: now.")
-@click.option("--baseline", is_flag=True, help="Compare no later run with an earlier one.")
-@click.option("--remove", is_flag=True, help="Remove the notes that have this text.")
-@parameters.data
-def note(
-    words: Sequence[str], unix_ms: int | None, baseline: bool, remove: bool, **given: Any
-) -> None:
-    """Record an event on hosts, to be shown in their history."""
-    from clfleet_collector import client
-    from clfleet_proto.v1.admin_pb2 import NoteRequest
-
-    if not (given["hosts"] or given["labels"]):
-        given["hosts"], words = words[:1], words[1:]
-    if not (text := " ".join(words).strip()):
-        raise click.UsageError("Give a host, and then the text.")
-    unix_ms = time.time_ns() // 10**6 if unix_ms is None else unix_ms
-    selector = parameters.selector_of(given)
-    request = NoteRequest(
-        selector=selector, unix_ms=unix_ms, text=text, baseline=baseline, remove=remove
-    )
-    with closing(client.connect(parameters.folder_of(given))) as collector:
-        hosts = [row[0] for row in collector.add_note(request).rows]
-    entry.say(f"{'Removed from' if remove else 'Noted on'} {some_of(hosts, _HOSTS_NAMED)}.")
-
-
 @click.command(epilog="Example: collector backup /backups/clfleet.tar")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @parameters.data
@@ -155,3 +105,48 @@ def restore(file: Path, **given: Any) -> None:
     entry.say(
         f"Restored {folder.path}. Start `collector serve`; agents resend what the backup lacks."
     )
+
+
+@click.command(epilog="Example: collector publish /mnt/shared/clfleet --site oslo --every 1h")
+@click.argument(
+    "shared", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option("--site", required=True, help="This collector's name among the others.")
+@options.duration("--every", "0s", "Go on, at this interval. 0s is once.")
+@parameters.data
+def publish(shared: Path, site: str, every: int, **given: Any) -> None:
+    """Add new results to a folder of Parquet files that several sites share, for --sites."""
+    from clfleet_collector import sites
+
+    if not re.fullmatch(r"[A-Za-z][\w.-]{0,39}", site, re.ASCII):
+        raise click.BadParameter(
+            "use up to 40 letters, digits and -_., a letter first.", param_hint="--site"
+        )
+    while True:
+        try:
+            entry.say(
+                "Published"
+                f" {counted(sites.publish(parameters.folder_of(given), shared, site), 'run')}."
+            )
+        except (Unreachable, OSError) as error:
+            if not every:
+                raise
+            entry.say(f"{error} (will try again)")
+        if not every:
+            return
+        time.sleep(every)
+
+
+@click.command(epilog="Example: collector prune --samples-before 52w")
+@click.option(
+    "--samples-before", "before_ms", metavar="TIME", required=True, callback=parameters.moment
+)
+@parameters.data
+def prune(before_ms: int, **given: Any) -> None:
+    """Delete the raw samples of old runs. Their results stay, and no verdict changes."""
+    from clfleet_collector import client
+    from clfleet_proto.v1.admin_pb2 import Order
+
+    with closing(client.connect(parameters.folder_of(given))) as collector:
+        ((count,),) = collector.manage(Order(prune_samples_before_unix_ms=before_ms)).rows
+    entry.say(f"Deleted the raw samples of {counted(count, 'result')}.")

@@ -1,0 +1,57 @@
+import json
+import shutil
+
+import pytest
+
+from tests.support.processes import command, refusal
+from tests.support.stores import Store, run, target
+
+pytestmark = pytest.mark.heavy
+
+
+def nights(driver, value, days):
+    return [run({"memory.read": value + day % 3 / 10}, target(driver), day) for day in days]
+
+
+def test_sites_publish_what_is_new_and_are_queried_as_one(tmp_path, monkeypatch):
+    def publish(site):
+        return command(
+            "collector", "publish", shared, "--site", site, "--data", tmp_path / site
+        ).stderr
+
+    def rows(*words):
+        return json.loads(
+            command("collector", "query", *words, "--sites", shared, "--format", "json").stdout
+        )
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (shared := tmp_path / "shared").mkdir()
+    assert "no site has published" in refusal("collector", "query", "--sites", shared, code=2)
+    with Store(tmp_path / "oslo") as oslo, Store(tmp_path / "pune") as pune:
+        oslo.add("node1", *nights("A", 100, range(5, 40, 5)))
+        pune.add("node1", *nights("A", 50, [*range(5, 40, 5), 4, 3, 2]))
+    assert (publish("oslo"), publish("pune"), publish("oslo")) == tuple(
+        f"Published {n} runs.\n" for n in (7, 10, 0)
+    )
+    assert [row["host"] for row in rows("devices")] == ["oslo/node1", "pune/node1"]
+
+    with Store(tmp_path / "oslo") as oslo:
+        oslo.add("node1", *nights("B", 90, [4, 3, 2]))
+    assert publish("oslo") == "Published 3 runs.\n"
+    assert [(row["verdict"], row["hosts"], row["controls"]) for row in rows("regressions")] == [
+        ("regressed", 1, 1)
+    ]
+    assert len(rows("results", "--label", "site=pune")) == 10
+    command("collector", "report", tmp_path / "all.html", "--sites", shared)
+    assert "pune/node1" in (tmp_path / "all.html").read_text()
+    shutil.rmtree(shared / "site=pune")
+    assert {row["host"] for row in rows("results")} == {"oslo/node1"}
+
+
+def test_pruning_takes_old_samples_and_nothing_else(lab):
+    with Store(lab.data) as store:
+        store.add("a", *nights("A", 100, [400, 380, 2]))
+    before = lab.rows("results")
+    assert "of 2 results" in lab.collector("prune", "--samples-before", "52w").stderr
+    assert lab.rows("results") == before
+    assert lab.rows("sql", "SELECT run_id FROM samples") == [{"run_id": before[-1]["run_id"]}]
