@@ -13,7 +13,8 @@ from clfleet_proto.v1.fleet_pb2 import JobEnd, Progress
 
 log = logging.getLogger(__name__)
 
-_POLL_S = 5
+# Each look costs a millisecond or two, which is most of what an idle agent does.
+_POLL_S = 20
 # A job surveys the machine anew, unless that has just been done.
 _SURVEY_FRESH_S = 5
 
@@ -66,7 +67,8 @@ class Lookout:
 
     async def watch(self) -> None:
         while True:
-            await asyncio.sleep(min(_POLL_S, max(self._settle_s / 2, 0.1)))
+            changing = self._seen != self._surveyed
+            await asyncio.sleep(max(min(_POLL_S, self._settle_s) / (4 if changing else 1), 0.1))
             if (paused := self.neighbours.paused()) != self.news.paused:
                 self.news.paused = paused
                 self.news.changed.set()

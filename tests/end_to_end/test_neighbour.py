@@ -63,7 +63,7 @@ def test_it_waits_for_a_loaded_cpu_and_flags_a_forced_run(lab, monkeypatch):
 
 
 def test_cancel_and_pause_stop_the_worker(lab, faulty):
-    agent = start(lab)
+    agent = start(lab, "--settle", "1s")
     state = ("--state", lab.folder / "ada")
     job = lab.run("--metric", "faulty.gate", "--no-wait").stdout.strip()
     eventually(lambda: list(faulty.glob("arrived-*")))

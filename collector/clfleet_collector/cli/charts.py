@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-import plotext
-
 from clfleet_proto.console.text import figure, printable
 from clfleet_proto.table import Record, iso_time
 
@@ -41,6 +39,8 @@ def render(records: Sequence[Record], width: int) -> Iterator[str]:
 
 
 def _chart(rows: Sequence[Record], width: int) -> Iterator[str]:
+    import plotext
+
     tracks = defaultdict(list)
     for row in (row for row in rows if row["value"] is not None):
         tracks[row["driver"] if row["side_by_side"] else ""].append((_seconds(row), row["value"]))
