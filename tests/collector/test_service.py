@@ -14,6 +14,7 @@ from clfleet_proto.v1.admin_pb2_grpc import AdminStub
 from clfleet_proto.v1.fleet_pb2 import AgentMessage, Hello, Upload
 from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
 from clfleet_proto.v1.results_pb2 import Clock
+from tests.support import histories
 from tests.support.processes import Lab, command, refusal
 from tests.support.stores import DAY_MS, NOW_MS, run
 
@@ -161,3 +162,12 @@ def test_secrets_are_private_and_stored_only_as_digests(lab):
         assert path.suffix == ".wal" or stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
     assert [path.name for path in files if secret in path.read_bytes()] == ["credential.json"]
     assert secret.decode() not in lab.log("collector")
+
+
+def test_the_daemon_stops_cleanly_in_the_middle_of_a_review(tmp_path):
+    busy = Lab(tmp_path)
+    histories.make(busy.data, devices=100, weeks=40)
+    try:
+        busy.serve().stop()
+    finally:
+        busy.close()

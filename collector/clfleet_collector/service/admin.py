@@ -62,9 +62,7 @@ class AdminService(AdminServicer):
     async def Export(self, request: pb.ExportRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin", "viewer"):
             models.Selector.check(request.selector)
-            await _send(
-                export(self._hub.results.cursor(), request, self._hub.folder.scratch), context
-            )
+            await _send(export(self._hub.cursor(), request, self._hub.folder.scratch), context)
 
     async def SignIn(self, _: pb.SignInRequest, context: Context) -> pb.SignInLink:
         async with self._gate.admitting(context, "admin", "viewer") as member:
@@ -72,7 +70,7 @@ class AdminService(AdminServicer):
 
     async def Backup(self, _: pb.BackupRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin"):
-            await _send(backup(self._hub.folder, self._hub.results.cursor()), context)
+            await _send(backup(self._hub.folder, self._hub.cursor()), context)
 
     async def Manage(self, request: pb.Order, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):

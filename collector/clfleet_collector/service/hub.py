@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -50,7 +51,8 @@ class Hub:
         self, folder: DataFolder, results: Connection, control: sqlite3.Connection
     ) -> None:
         self.folder = folder
-        self.results = results
+        self._results = results
+        self._one_cursor_at_a_time = threading.Lock()
         self.control = control
         self.writer = Writer(Ingest(results.cursor()))
         self.members = Members(control)
@@ -72,12 +74,17 @@ class Hub:
         # Off in the collector of one `run --local`.
         self.has_autopilot = False
 
+    def cursor(self) -> Connection:
+        """From any thread. A connection refuses a call that comes during another."""
+        with self._one_cursor_at_a_time:
+            return self._results.cursor()
+
     def online(self) -> dict[str, Progress]:
         return {member_id: session.progress for member_id, session in self.sessions.items()}
 
     def answer(self, request: QueryRequest, online: Mapping[str, Progress]) -> Table:
         """From any thread. The cursor closes with the table, whose rows stream from it."""
-        return answer(request, self.results.cursor(), self.folder.control_file, online)
+        return answer(request, self.cursor(), self.folder.control_file, online)
 
     def addresses(self) -> list[str]:
         return [a for name in (ADVERTISED, MOVING_TO) if (a := setting(self.control, name))]
@@ -91,7 +98,7 @@ class Hub:
         """Query the results beside the writer, and off the event loop."""
 
         def with_cursor() -> T:
-            with self.results.cursor() as cursor:
+            with self.cursor() as cursor:
                 return work(cursor)
 
         return await asyncio.to_thread(with_cursor)

@@ -115,6 +115,8 @@ async def serve(
             # gRPC has only asked its handlers to end, and complains of any that the loop cuts off.
             others = asyncio.all_tasks() - {asyncio.current_task()}
             await asyncio.wait({*loops, *others}, timeout=_HANDLER_PATIENCE_S)
+            # The store cannot close under a reader, and a cancelled task leaves its thread running.
+            await asyncio.get_running_loop().shutdown_default_executor()
             hub.writer.close()
         for loop in loops:
             if loop.done() and not loop.cancelled():
