@@ -18,7 +18,7 @@ Scale = Literal["time", "bytes", "log", "count", "value"]
 
 # The styles that page.css has for series. Marks take the classes after them.
 STYLES = 6
-_SIZE = {"width": 520, "height": 250}
+_SIZE = {"width": 440, "height": 230}
 # An axis of values spans at least this share of them, so that a steady device looks steady.
 _LEAST_SPAN = 0.04
 _MAX_DOTS = 80
@@ -36,6 +36,12 @@ def _ticks(values: Sequence[float], scale: Scale) -> list[tuple[float, str]]:
     """Their ends are the axis's."""
     low, high = min(values), max(values)
     if scale == "time":
+        if low == high:
+            return [
+                (low - 1, ""),
+                (low, iso_time(int(1000 * low))[:16].replace("T", " ")),
+                (low + 1, ""),
+            ]
         high = max(high, low + 3)
         part = slice(0, 10) if high - low > 4 * 86400 else slice(5, 16)
         part = part if high - low > 3600 else slice(11, 19)
@@ -43,7 +49,7 @@ def _ticks(values: Sequence[float], scale: Scale) -> list[tuple[float, str]]:
         return [(t, iso_time(int(1000 * t))[part].replace("T", " ")) for t in moments]
     if scale in ("bytes", "log"):
         first = math.floor(math.log2(low))
-        step = max(1, math.ceil((math.log2(high) - first) / 5))
+        step = max(1, math.ceil((math.log2(high) - first) / 4))
         powers = range(first, max(math.ceil(math.log2(high)), first + 1) + step, step)
         return [(p, size_name(2**p, " ") if scale == "bytes" else f"{2**p:,g}") for p in powers]
     pad = max(0, _LEAST_SPAN * high - (high - low)) / 2
@@ -112,7 +118,8 @@ class Plot:
             by_style[style] += [(_place(x, x_scale), _place(y, y_scale)) for x, y in own] + [
                 (None, None)
             ]
-        dots = y_scale != "count" and (len(points) <= _MAX_DOTS or not self.lines)
+        one_moment = len({x for x, _ in points}) == 1
+        dots = one_moment or not self.lines or (y_scale != "count" and len(points) <= _MAX_DOTS)
         for values in by_style:
             chart.add(
                 "",
@@ -120,7 +127,7 @@ class Plot:
                 stroke=self.lines,
                 show_dots=dots,
                 allow_interruptions=True,
-                dots_size=2.5,
+                dots_size=4 if one_moment else 2.5,
             )
         for number, (at, _) in enumerate(self.marks, 1):
             top = {"value": (_place(at, x_scale), ys[-1][0]), "label": str(number)}
