@@ -37,11 +37,8 @@ def _ticks(values: Sequence[float], scale: Scale) -> list[tuple[float, str]]:
     low, high = min(values), max(values)
     if scale == "time":
         if low == high:
-            return [
-                (low - 1, ""),
-                (low, iso_time(int(1000 * low))[:16].replace("T", " ")),
-                (low + 1, ""),
-            ]
+            moment = iso_time(int(1000 * low))[:16].replace("T", " ")
+            return [(low - 1, ""), (low, moment), (low + 1, "")]
         high = max(high, low + 3)
         part = slice(0, 10) if high - low > 4 * 86400 else slice(5, 16)
         part = part if high - low > 3600 else slice(11, 19)
@@ -106,7 +103,7 @@ class Plot:
             css=[],
             margin=8,
             margin_top=18,
-            margin_right=40,
+            margin_right=44,
             show_legend=False,
             print_labels=True,
             truncate_label=-1,
