@@ -12,6 +12,7 @@ from tests.support.processes import command, free_port
 from tests.support.stores import Store, run, target
 
 MARKUP = "</title><img src=x onerror=alert(1)><script>alert(2)</script>\"'"
+PHONE_WIDTH = 420
 
 
 def status(url, context=None, **headers):
@@ -129,6 +130,8 @@ def test_markup_stays_text_on_every_page_and_in_the_report(lab, tmp_path):
     def check(page):
         assert page.locator("img, script:not([src='/live.js'])").count() == 0
         assert MARKUP[:20] in page.text_content("main")
+        page.set_viewport_size({"width": PHONE_WIDTH, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE_WIDTH
 
     with browsing() as page:
         page.goto(lab.collector("dashboard").stdout.strip())
@@ -137,6 +140,9 @@ def test_markup_stays_text_on_every_page_and_in_the_report(lab, tmp_path):
         for url in pages.values():
             page.goto(url)
             check(page)
+        for name in ("fleet", "drivers", "compare"):
+            page.goto(f"{pages[name]}?type=cpu")
+            assert "Nothing matches these filters" in page.inner_text("main")
     with browsing() as page:
         page.goto(report.as_uri())
         check(page)
