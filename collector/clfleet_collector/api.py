@@ -14,6 +14,7 @@ from clfleet_proto.errors import BadInput, Failure, Unreachable
 from clfleet_proto.table import Record, Table
 from clfleet_proto.v1.admin_pb2 import JobRequest, QueryRequest, Selector, Submitted, Task
 from clfleet_proto.v1.results_pb2 import Plan
+from clfleet_proto.vocabulary import BAD_VERDICTS
 
 if TYPE_CHECKING:
     from clfleet_collector.remote import Remote
@@ -136,9 +137,11 @@ class Collector:
     def regressions(
         self, *, all: bool = False, threshold: float | None = None, **select: Unpack[Select]
     ) -> Rows:
-        rows = self._ask("regressions", select, threshold_pct=threshold)
-        rows[:] = (row for row in rows if all or row["verdict"] in ("regressed", "broken"))
-        return rows
+        rows = self._ask("regressions", select, threshold_pct=threshold, brief=not all)
+        columns = [name for name in rows.columns if name != "count"]
+        return Rows(
+            Table.of(columns, (row for row in rows if all or row["verdict"] in BAD_VERDICTS))
+        )
 
     def outliers(self, *, threshold: float | None = None, **select: Unpack[Select]) -> Rows:
         return self._ask("outliers", select, threshold_pct=threshold)

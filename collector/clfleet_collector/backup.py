@@ -5,50 +5,56 @@ import sqlite3
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from io import BytesIO
 from pathlib import Path
 
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.store.control import open_control
-from clfleet_collector.store.results import Connection, open_for_writing
+from clfleet_collector.store.results import log_of, open_for_writing
+from clfleet_collector.store.stillness import copy_store
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import chunks_of, make_private_folder
 
 
 def _files(folder: DataFolder) -> list[Path]:
     """The results come last: a folder that has them is taken to be a store."""
-    return [folder.authority_file, folder.control_file, folder.results_file]
+    results = folder.results_file
+    return [folder.authority_file, folder.control_file, log_of(results), results]
 
 
-def backup(folder: DataFolder, connection: Connection) -> Iterator[bytes]:
-    """Each store is copied in one transaction, beside the writer. Closes the connection."""
+def backup(folder: DataFolder) -> Iterator[bytes]:
+    """Copies the stores, which must be still until it returns. The tar file comes from the copy."""
     make_private_folder(folder.scratch)
-    with tempfile.TemporaryDirectory(dir=folder.scratch) as scratch:
-        copy = DataFolder(Path(scratch))
+    scratch = tempfile.TemporaryDirectory(dir=folder.scratch)
+    with ExitStack() as undo:
+        undo.callback(scratch.cleanup)
+        copy = DataFolder(Path(scratch.name))
         # Members before results, so that every member's host is in the copy.
         with (
             closing(open_control(folder.control_file)) as control,
             closing(sqlite3.connect(copy.control_file)) as twin,
         ):
             control.backup(twin)
-        with connection:
-            name, path = copy.path.name, str(copy.results_file).replace("'", "''")
-            connection.execute(
-                f"ATTACH '{path}' AS \"{name}\" (READ_WRITE, STORAGE_VERSION 'latest')"
-            )
-            try:
-                connection.execute(f'COPY FROM DATABASE results TO "{name}"').fetchall()
-            finally:
-                connection.execute(f'DETACH "{name}"')
+        copy_store(folder.results_file, copy.path)
         if folder.authority_file.exists():
             shutil.copy(folder.authority_file, copy.authority_file)
-        with tarfile.open(copy.path / "backup.tar", "w") as archive:
-            for file in filter(Path.exists, _files(copy)):
-                file.chmod(0o600)
-                archive.add(file, file.name)
-                file.unlink()
-        yield from chunks_of(copy.path / "backup.tar")
+        undo.pop_all()
+    return _archive(scratch)
+
+
+def _archive(scratch: tempfile.TemporaryDirectory[str]) -> Iterator[bytes]:
+    """A member at a time, since a whole tar file would double the room that it takes."""
+    with scratch as path:
+        for file in filter(Path.exists, _files(DataFolder(Path(path)))):
+            member, status = tarfile.TarInfo(file.name), file.stat()
+            member.size, member.mtime, member.mode = status.st_size, int(status.st_mtime), 0o600
+            yield member.tobuf()
+            yield from chunks_of(file)
+            yield from [bytes(-member.size % tarfile.BLOCKSIZE)] * bool(
+                member.size % tarfile.BLOCKSIZE
+            )
+        yield bytes(2 * tarfile.BLOCKSIZE)
 
 
 def restore(file: Path, folder: DataFolder) -> None:
@@ -64,7 +70,10 @@ def restore(file: Path, folder: DataFolder) -> None:
         try:
             with tarfile.open(file) as archive:
                 for wanted in _files(copy):
-                    if wanted != copy.authority_file or wanted.name in archive.getnames():
+                    if (
+                        wanted in (copy.control_file, copy.results_file)
+                        or wanted.name in archive.getnames()
+                    ):
                         wanted.touch(mode=0o600)
                         with wanted.open("wb") as out:
                             shutil.copyfileobj(archive.extractfile(wanted.name) or BytesIO(), out)
@@ -72,7 +81,8 @@ def restore(file: Path, folder: DataFolder) -> None:
             raise BadInput(f"{file} is no backup of a collector, or is cut short") from None
         open_control(copy.control_file).close()
         open_for_writing(copy.results_file).close()
-        for leftover in folder.path.glob(f"{folder.control_file.name}*"):
-            leftover.unlink()
+        for store in (folder.control_file, folder.results_file, folder.memos_file):
+            for leftover in folder.path.glob(f"{store.name}*"):
+                leftover.unlink()
         for made in filter(Path.exists, _files(copy)):
             made.rename(folder.path / made.name)

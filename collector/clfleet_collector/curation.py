@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from clfleet_collector.folder import DataFolder
 from clfleet_collector.queries import known
-from clfleet_collector.queries.fleet import host_names
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.selection import resolve
 from clfleet_collector.store import annotations
 from clfleet_collector.store.ingest import Ingest
+from clfleet_collector.store.registry import host_names
 from clfleet_collector.store.results import Connection
 from clfleet_proto import models
 from clfleet_proto.errors import BadInput
@@ -30,24 +32,22 @@ def importing(
     return lambda ingest: pb.ImportReport(files=ingest.store_imported(staged))
 
 
-def _findings(connection: Connection, question: pb.QueryRequest) -> list[Record]:
+def _findings(inquiry: Inquiry) -> list[Record]:
     from clfleet_collector.queries import outliers, regressions
 
-    selection = resolve(connection, question.selector)
-    found = (
-        regressions.records(connection, question, selection) if question.name != "outliers" else []
-    )
-    found += outliers.records(connection, question, selection) * (question.name in ("", "outliers"))
+    name = inquiry.request.name
+    found = regressions.records(inquiry) if name != "outliers" else []
+    found += outliers.records(inquiry) if name in ("", "outliers") else []
     return [record for record in found if record.get("finding")]
 
 
-def acknowledging(connection: Connection, request: pb.AckRequest) -> Callable[[Ingest], Table]:
+def acknowledging(
+    connection: Connection, folder: DataFolder, request: pb.AckRequest
+) -> Callable[[Ingest], Table]:
     models.AckRequest.check(request)
     ids = [key.strip().lower() for key in request.findings]
-    if request.remove and ids:
-        found = known.acks(connection).records()
-    else:
-        found = _findings(connection, request.question)
+    inquiry = Inquiry(request.question, connection, folder)
+    found = known.acks(inquiry).records() if request.remove and ids else _findings(inquiry)
     if missing := set(ids) - {record["finding"] for record in found}:
         raise BadInput(
             f"there is no finding {min(missing)!r}; see `collector query regressions`, "

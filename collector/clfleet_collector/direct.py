@@ -42,7 +42,7 @@ class Direct:
             return user_sql.run(request.sql, self._folder.results_file)
         from clfleet_collector.queries.answer import answer
 
-        return answer(request, self._results.cursor(), self._folder.control_file, online={})
+        return answer(request, self._results.cursor(), self._folder, online={})
 
     def export(self, request: pb.ExportRequest) -> Iterator[bytes]:
         from clfleet_collector.queries.export import export
@@ -59,7 +59,7 @@ class Direct:
     def acknowledge(self, request: pb.AckRequest) -> Table:
         from clfleet_collector.curation import acknowledging
 
-        return self._write(acknowledging(self._results, request))
+        return self._write(acknowledging(self._results, self._folder, request))
 
     def add_note(self, request: pb.NoteRequest) -> Table:
         from clfleet_collector.curation import noting
@@ -83,7 +83,7 @@ class Direct:
     def backup(self) -> Iterator[bytes]:
         from clfleet_collector.backup import backup
 
-        return backup(self._folder, self._results.cursor())
+        return backup(self._folder)
 
     def import_files(self, files: Sequence[Path], options: pb.ImportOptions) -> pb.ImportReport:
         from clfleet_collector.curation import importing

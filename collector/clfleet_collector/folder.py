@@ -55,6 +55,10 @@ class DataFolder:
         return self.path / "control.sqlite"
 
     @property
+    def memos_file(self) -> Path:
+        return self.path / "memos.sqlite"
+
+    @property
     def authority_file(self) -> Path:
         return self.path / "authority.pem"
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from clfleet_proto.table import Record
+from clfleet_proto.vocabulary import BAD_VERDICTS
 
 
 def objection(verdicts: Sequence[Record], *, strict: bool) -> str:
@@ -12,8 +13,8 @@ def objection(verdicts: Sequence[Record], *, strict: bool) -> str:
         row["change_pct"] is not None or row["verdict"] != "inconclusive" for row in verdicts
     ):
         return "no data: no device has runs under both drivers, other than those flagged busy"
-    failing = ("regressed", "broken", "with no data", *["inconclusive"] * strict)
-    words = Counter(
-        "with no data" if r["no_data"] else r["verdict"] for r in verdicts if not r["known"]
-    )
+    failing = (*reversed(BAD_VERDICTS), "with no data", *["inconclusive"] * strict)
+    words = Counter[str]()
+    for row in (row for row in verdicts if not row["known"]):
+        words["with no data" if row["no_data"] else row["verdict"]] += row.get("count", 1)
     return ", ".join(f"{words[word]:,} {word}" for word in failing if words[word])

@@ -1,7 +1,8 @@
 """Rows of plain values, and the columns of the results table."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -24,6 +25,13 @@ class Table(NamedTuple):
 
     def records(self) -> list[Record]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+def chained(parts: Iterator[Table]) -> Table:
+    """One or more tables with the same columns, as one. Each is asked for when its turn comes."""
+    first = next(parts)
+    later = itertools.chain.from_iterable(part.rows for part in parts)
+    return Table(first.columns, itertools.chain(first.rows, later))
 
 
 RESULT_COLUMNS = (

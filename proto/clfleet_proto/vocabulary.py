@@ -8,6 +8,7 @@ ROLES = ("agent", "viewer", "admin")
 FORMATS = ("table", "json", "csv", "markdown")
 # Worst first.
 VERDICTS = ("broken", "regressed", "inconclusive", "improved", "fixed", "unchanged")
+BAD_VERDICTS = VERDICTS[:2]
 OPEN_TASK_STATES = ("waiting", "running")
 
 # Keyed by their numbers in results.proto.
@@ -24,6 +25,7 @@ HEADLINE_METRICS = (
 )
 
 OLD_AFTER_DAYS = 30
+EVIDENCE_DEVICES = 24
 DRIVER_THRESHOLD_PCT, OUTLIER_THRESHOLD_PCT = 1.0, 3.0
 
 DEFAULT_PORT, DEFAULT_WEB_PORT, DEFAULT_METRICS_PORT = 7470, 7471, 7472

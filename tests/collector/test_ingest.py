@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clfleet_collector.store.ingest import Ingest
-from clfleet_proto.v1.results_pb2 import Inventory
+from clfleet_proto.v1.results_pb2 import Inventory, Result
 from tests.support.stores import Store, run, target
 
 histories = st.lists(
@@ -76,7 +76,7 @@ def test_a_failed_commit_leaves_nothing_behind(store):
         == store.sql("SELECT count(*) FROM drivers")
         == [(0,)]
     )
-    assert store.ingest.mark(*store.arrival("a", good)[1:3]) == 0
+    assert store.ingest.mark(*store.arrival("a", good)[2:4]) == 0
     store.add("a", good)
     assert store.sql("SELECT model, driver FROM results") == [("New", "new")]
 
@@ -103,9 +103,7 @@ def test_hosts_that_want_one_name_get_two(store):
 
 def test_a_swapped_card_is_a_new_device_and_the_old_one_is_gone(store):
     store.add("a", run(on=target(model="Old")))
-    store.ingest.note_inventory(
-        store.ingest.named_host("a")[0], Inventory(targets=[target(model="New")])
-    )
+    store.list_devices("a", Inventory(targets=[target(model="New")]))
     assert store.ask("devices", "device", "model", "problem") == [
         ("gpu0", "Old", "gone: no driver lists it any more"),
         ("gpu1", "New", None),
@@ -146,3 +144,24 @@ def test_epochs(store, steps, epochs):
     store.add("a", run(on=target("Z", platform="other"), days_ago=7.5), *reversed(runs))
     query = "SELECT driver, runs, replaced_at IS NOT NULL FROM epochs WHERE driver <> 'Z'"
     assert store.sql(f"{query} ORDER BY first_run") == epochs
+
+
+amounts = st.floats(0, 2e38) | st.floats(1e-12, 1e9).map(lambda x: float(f"{x:.6g}"))
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(amounts, amounts | st.none(), amounts | st.none()), min_size=40))
+def test_every_number_comes_back_to_the_last_bit(triples):
+    made = run({f"m.{n:04}": value for n, (value, _, _) in enumerate(triples)})
+    for result, (_, low, high) in zip(made.results, triples, strict=True):
+        result.ClearField("ci_low")
+        result.ClearField("ci_high")
+        result.MergeFrom(Result(ci_low=low, ci_high=high))
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+        store.add("a", made)
+        assert store.sql("SELECT value, ci_low, ci_high FROM results ORDER BY metric") == triples
+
+
+def test_the_suites_numbers_are_stored_as_whole_ones(store):
+    store.add("a", run({"m.x": 0.0409439, "m.y": 66239.1}))
+    assert store.sql("SELECT value_digits FROM store.readings") == [(409439,), (662391,)]

@@ -36,9 +36,7 @@ def test_another_version_is_marked_and_never_the_best(store):
 def test_a_value_is_old_by_age_or_once_its_driver_is_replaced(store):
     for host, days in (("aged", 31), ("fresh", 29), ("upgraded", 0)):
         store.add(host, run(days_ago=days))
-    store.ingest.note_inventory(
-        store.ingest.named_host("upgraded")[0], Inventory(targets=[target("new")])
-    )
+    store.list_devices("upgraded", Inventory(targets=[target("new")]))
     assert store.ask("compare", "host", "old") == [
         ("aged", True),
         ("fresh", False),

@@ -29,9 +29,9 @@ def test_values_of_every_type_come_out_flat(file):
 @pytest.mark.parametrize(
     "sql",
     [
-        "DELETE FROM store.measurements",
-        "WITH d AS (DELETE FROM store.measurements RETURNING *) SELECT * FROM d",
-        "COMMIT; DELETE FROM store.measurements",
+        "DELETE FROM store.readings",
+        "WITH d AS (DELETE FROM store.readings RETURNING *) SELECT * FROM d",
+        "COMMIT; DELETE FROM store.readings",
         "WITH c AS (COPY (SELECT 1) TO '{folder}/out.csv') SELECT 1",
         "COPY results TO '{folder}/out.csv'",
         "SELECT * FROM read_blob('{folder}/control.sqlite')",

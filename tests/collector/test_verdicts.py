@@ -198,7 +198,7 @@ def test_side_by_side_is_no_change_and_pairs_cancel_a_noisy_machine(store):
 def test_a_build_that_lists_no_device_does_not_pass(store):
     live(store, "ci", "AAA")
     problem = Problem(source="new.icd", cause="lists no device")
-    store.ingest.note_inventory(store.ingest.named_host("ci")[0], Inventory(problems=[problem]))
+    store.list_devices("ci", Inventory(problems=[problem]))
     assert "no data" in objection(store.ask("drivers", base="A", new="B", gate=True), strict=False)
     with pytest.raises(BadInput, match="no driver matches 'B'"):
         store.ask("drivers", base="A", new="B")
@@ -214,7 +214,9 @@ def test_a_device_that_its_host_left_behind_is_broken(store):
 
 
 def ack(store, **fields):
-    return curation.acknowledging(store.connection, AckRequest(**fields))(store.ingest)
+    return curation.acknowledging(store.connection, store.folder, AckRequest(**fields))(
+        store.ingest
+    )
 
 
 def test_a_known_finding_passes_until_it_gets_worse(store):
@@ -305,3 +307,22 @@ def test_long_lists_fit_the_terminal(store):
     lines = list(verdicts.rollouts(store.ask("regressions"), VERDICTS, 100))
     assert max(map(len, lines)) <= 100
     assert len(lines) < 15
+
+
+def test_knowing_of_a_lost_device_excuses_no_regression(store):
+    live(store, "ci", "AAAA")
+    store.list_devices("ci", Inventory(problems=[Problem(source="b.icd", cause="lists no device")]))
+    ack(store, question=QueryRequest(name="regressions"))
+    assert objection(store.ask("regressions"), strict=False) == ""
+    store.list_devices("ci", Inventory(targets=[target("C")]))
+    live(store, "ci", "CCCC", {"C": SLOW}, start=30)
+    assert objection(store.ask("regressions"), strict=False) == "1 regressed"
+
+
+def test_two_labels_on_one_build_are_said_to_be_so(store):
+    def label(made, letter):
+        made.target.driver.label = {"A": "monday", "a": "tuesday"}[letter]
+
+    live(store, "ci", "AAAAaaaa", edit=label)
+    rows = store.ask("drivers", base="monday", new="tuesday")
+    assert {row["caveat"].partition(",")[0] for row in rows} == {"both labels are on one build"}

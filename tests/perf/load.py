@@ -1,6 +1,6 @@
-"""Simulated agents on one collector, over TLS on loopback: python -m tests.perf.load [AGENTS]
+"""Simulated agents on one collector, over TLS on loopback: python -m tests.perf.load
 
-The agents share the machine's cores with the collector. It gives up after ten minutes.
+The agents share the machine's cores with the collector. It gives up after fifteen minutes.
 """
 
 import asyncio
@@ -8,137 +8,135 @@ import contextlib
 import os
 import random
 import resource
-import sys
 import tempfile
 import time
-import uuid
+from collections import Counter
 from pathlib import Path
 
-import grpc
+import click
 import psutil
 
 from clfleet_collector import api
-from clfleet_collector.service.authority import Authority
-from clfleet_collector.store.control import open_control
-from clfleet_collector.store.members import Members
-from clfleet_kernels import suite
-from clfleet_proto import channels
 from clfleet_proto.v1.admin_pb2 import JobRequest, Selector
-from clfleet_proto.v1.fleet_pb2 import AgentMessage, Hello, Upload
-from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
-from clfleet_proto.v1.results_pb2 import Catalog, Inventory, MetricInfo, Plan
-from tests.support.peers import now
+from clfleet_proto.v1.results_pb2 import Plan
+from tests.support import histories
+from tests.support.crowd import METRICS, Agent, enrol
 from tests.support.processes import Lab
-from tests.support.stores import Store, run, target
 
-JOB_AGENTS, SENDERS, RUNS_EACH = 1000, 100, 24
-METRICS = [name for name, b in suite.built_in().items() if b.profile != "full"]
-CATALOG = Catalog(suite="1", metrics=[MetricInfo(name=m, version=1, unit="GB/s") for m in METRICS])
-INVENTORY = Inventory(targets=[target()])
+JOB_AGENTS, SENDERS, RUNS_EACH = 1000, 100, 200
 
 
-def enrol(lab, count):
-    """Straight into the stores, since joining is not what is measured."""
-    with (
-        Store(lab.data) as store,
-        contextlib.closing(open_control(store.folder.control_file)) as control,
-    ):
-        control.execute("PRAGMA synchronous = OFF")
-        with store.ingest.change() as registry:
-            hosts = [registry.new_host(f"n{n}", {"job": str(n < JOB_AGENTS)}) for n in range(count)]
-        accesses = [Members(control).add("agent", name, host_id).access for host_id, name in hosts]
-        authority = Authority(store.folder.authority_file).der
-    for access in accesses:
-        access.address, access.authority = lab.address, authority
-    return accesses
+class Load:
+    def __init__(self, lab, accesses):
+        self.lab, self.counts = lab, Counter()
+        self.agents = [Agent(access, self.counts) for access in accesses]
+        self.senders = self.agents[:SENDERS]
 
-
-def typical_run():
-    made = run({metric: random.uniform(10, 1000) for metric in METRICS})
-    for result in made.results:
-        result.samples[:] = (result.value * random.gauss(1, 0.01) for _ in range(12))
-    return made
-
-
-class Agent:
-    def __init__(self, access, counts):
-        self.access, self.counts, self.call = access, counts, None
-        self.hello = Hello(spool_id=uuid.uuid4().hex, inventory=INVENTORY, catalog=CATALOG)
-
-    async def live(self):
-        """With the real agent's back-off."""
-        delay_s = 0.25
-        await asyncio.sleep(random.uniform(0, 10))
-        while True:
-            with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
-                async with channels.open_async_channel(self.access) as channel:
-                    self.call = FleetStub(channel).Attend(metadata=channels.bearer(self.access))
-                    await self.call.write(AgentMessage(hello=self.hello))
-                    async for message in self.call:
-                        self.counts[message.WhichOneof("body")] += 1
-            await asyncio.sleep(delay_s * random.uniform(0.5, 1))
-            delay_s = min(delay_s * 1.6, 15)
-
-    async def send(self, made):
-        for sequence in range(1, RUNS_EACH + 1):
-            upload = Upload(run=made, sent=now())
-            upload.run.id, upload.run.sequence = uuid.uuid4().hex, sequence
-            await self.call.write(AgentMessage(upload=upload))
-
-
-async def measure(lab, accesses):
-    counts = dict.fromkeys(("welcome", "job", "ack"), 0)
-
-    async def seconds_until(kind, count, began):
-        while counts[kind] < count:
+    async def seconds_until(self, done, began):
+        while not done():
             await asyncio.sleep(0.02)
         return time.perf_counter() - began
 
-    def memory_gb():
-        return psutil.Process(lab.daemon.pid).memory_info().rss / 1e9
+    def memory(self):
+        return f"{psutil.Process(self.lab.daemon.pid).memory_info().rss / 1e9:.2f} GB"
 
-    agents = [Agent(access, counts) for access in accesses]
-    lives = [asyncio.create_task(agent.live()) for agent in agents]
-    taken = await seconds_until("welcome", len(agents), time.perf_counter())
-    print(
-        f"{len(agents):,} agents first connect in {taken:.0f} s, and are held in"
-        f" {memory_gb():.2f} GB"
-    )
+    def all_are_there(self):
+        return self.counts["welcome"] >= len(self.agents)
 
-    lab.daemon.kill()
-    lab.daemon.wait()
-    counts["welcome"], began = 0, time.perf_counter()
-    await asyncio.to_thread(lab.serve)
-    print(
-        f"all are back {await seconds_until('welcome', len(agents), began):.0f} s after a kill -9"
-    )
+    def all_is_stored(self):
+        return self.counts["stored"] >= self.counts["made"]
 
-    request = JobRequest(
-        selector=Selector(labels={"job": "True"}), plan=Plan(profile="quick", repeat=1), ttl_s=600
-    )
-    began = time.perf_counter()
-    hosts = (await asyncio.to_thread(api.connect(lab.data).submit, request)).hosts
-    print(f"a job reaches {hosts:,} in {await seconds_until('job', hosts, began):.1f} s")
+    async def connect(self):
+        taken = await self.seconds_until(self.all_are_there, time.perf_counter())
+        print(
+            f"{len(self.agents):,} agents first connect in {taken:.0f} s, and are held in"
+            f" {self.memory()}"
+        )
 
-    senders, made, began = agents[:SENDERS], typical_run(), time.perf_counter()
-    await asyncio.gather(*(agent.send(made) for agent in senders))
-    results = len(senders) * RUNS_EACH * len(METRICS)
-    rate = results / await seconds_until("ack", len(senders) * RUNS_EACH, began)
-    assert api.connect(lab.data).sql("SELECT count(*) AS n FROM samples") == [{"n": results}]
-    print(
-        f"{rate:,.0f} results a second, with 12 samples each; memory is then {memory_gb():.2f} GB"
-    )
-    for life in lives:
-        life.cancel()
+    async def restart(self):
+        for agent in self.agents:
+            agent.measure(1)
+        await self.seconds_until(lambda: 3 * self.counts["stored"] > self.counts["made"], 0)
+        self.lab.daemon.kill()
+        self.lab.daemon.wait()
+        self.counts["welcome"], began = 0, time.perf_counter()
+        owed = self.counts["made"] - self.counts["stored"]
+        await asyncio.to_thread(self.lab.serve)
+        back = await self.seconds_until(self.all_are_there, began)
+        stored = await self.seconds_until(self.all_is_stored, began)
+        print(
+            f"after a kill -9, all are back in {back:.0f} s, and {owed:,} runs that were on"
+            f" their way are stored in {stored:.0f} s; {self.memory()}"
+        )
+
+    async def job(self):
+        plan = Plan(profile="quick", repeat=1)
+        request = JobRequest(selector=Selector(labels={"job": "True"}), plan=plan, ttl_s=600)
+        began = time.perf_counter()
+        hosts = (await asyncio.to_thread(api.connect(self.lab.data).submit, request)).hosts
+        taken = await self.seconds_until(lambda: self.counts["job"] >= hosts, began)
+        print(f"a job reaches {hosts:,} in {taken:.1f} s")
+
+    async def ingest(self, *command):
+        """Beside a command, which is repeated until all runs are stored."""
+        began, times, longest_wait = time.perf_counter(), [], 0
+
+        def meanwhile():
+            while command and not self.all_is_stored():
+                started = time.perf_counter()
+                self.lab.collector(*command)
+                times.append(time.perf_counter() - started)
+
+        for agent in self.senders:
+            agent.measure(RUNS_EACH)
+        beside = asyncio.create_task(asyncio.to_thread(meanwhile))
+        while not self.all_is_stored():
+            before = self.counts["stored"]
+            wait = await self.seconds_until(
+                lambda n=before: self.counts["stored"] > n, time.perf_counter()
+            )
+            longest_wait = max(longest_wait, wait)
+        rate = len(self.senders) * RUNS_EACH * len(METRICS) / (time.perf_counter() - began)
+        await beside
+        during = (
+            f"; beside `{' '.join(command[:2])}`, {sorted(times)[len(times) // 2]:.1f} s each"
+            if command
+            else ""
+        )
+        print(
+            f"{rate:,.0f} results a second, no pause over {longest_wait:.1f} s,"
+            f" {self.memory()}{during}"
+        )
+
+    async def run(self, scratch):
+        lives = [asyncio.create_task(agent.live(random.uniform(0, 10))) for agent in self.agents]
+        await self.connect()
+        await self.restart()
+        await self.job()
+        await self.ingest()
+        await self.ingest("query", "compare", "--host=n1?")
+        await self.ingest("query", "sql", "SELECT count(*) FROM results")
+        await self.ingest("backup", f"{scratch}/backup.tar")
+        await self.ingest("export", f"{scratch}/export.parquet", "--host=n1?")
+        query = "SELECT count(*) AS n FROM samples JOIN runs USING (run_id) WHERE model = 'X100'"
+        assert api.connect(self.lab.data).sql(query) == [{"n": self.counts["made"] * len(METRICS)}]
+        print(f"all {self.counts['made']:,} runs are in the store, once each")
+        for life in lives:
+            life.cancel()
+
+
+@click.command(help=__doc__)
+@click.option("--agents", default=10_000, type=click.IntRange(SENDERS, 20_000))
+@click.option("--weeks", default=0, help="Start with so many weeks of 2,000 other devices' runs.")
+def main(agents, weeks):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Lab(Path(folder))) as lab:
+        if weeks:
+            histories.make(lab.data, 2000, weeks, drivers=12)
+        accesses = enrol(lab, agents, lambda n: {"job": str(n < JOB_AGENTS)})
+        asyncio.run(asyncio.wait_for(Load(lab.serve(), accesses).run(folder), 900))
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     os.environ["GRPC_VERBOSITY"] = "NONE"
-    with tempfile.TemporaryDirectory() as folder:
-        made = Lab(Path(folder))
-        try:
-            members = enrol(made, int(sys.argv[1]) if sys.argv[1:] else 10_000)
-            asyncio.run(asyncio.wait_for(measure(made.serve(), members), 600))
-        finally:
-            made.close()
+    main()

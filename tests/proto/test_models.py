@@ -1,3 +1,5 @@
+import struct
+
 import pytest
 
 from clfleet_proto import models
@@ -7,25 +9,28 @@ from tests.support.stores import result, run
 
 
 def test_an_ordinary_run_passes():
-    assert (
-        models.Run.check(run({"memory.latency/4MiB": 1.5, "a.b": "wrong"}, tags={"k": "=1"}))
-        is None
-    )
+    made = run({"memory.latency/4MiB": 1.5, "a.b": "wrong", "c": 2e38}, tags={"k": "=1"})
+    models.Run.check(made)
+    results = models.Results.check(made)
+    assert (results.value, results.sample_counts) == ([1.5, None, 2e38], [3, 0, 3])
+    assert results.samples == struct.pack("<6f", *[1.5] * 3, *[2e38] * 3)
 
 
 @pytest.mark.parametrize(
     ("spoil", "field"),
     [
-        (lambda r: setattr(r.results[0], "value", float("nan")), "results.0.value"),
-        (lambda r: setattr(r.results[0], "value", float("inf")), "results.0.value"),
-        (lambda r: setattr(r.results[0], "ci_low", -1), "results.0.ci_low"),
-        (lambda r: r.results[0].samples.append(float("nan")), "results.0.samples"),
-        (lambda r: r.results[0].samples.extend([1] * 10_000), "results.0.samples"),
+        (lambda r: setattr(r.results[0], "value", float("nan")), "value.0"),
+        (lambda r: setattr(r.results[0], "value", float("inf")), "value.0"),
+        (lambda r: setattr(r.results[0], "ci_low", -1), "ci_low.0"),
+        (lambda r: r.results[0].samples.append(float("nan")), "samples.3"),
+        (lambda r: r.results[0].samples.extend([1] * 10_000), "sample_counts.0"),
         (lambda r: setattr(r.results[0], "status", STATUS_WRONG), "only if"),
         (lambda r: r.results[0].ClearField("value"), "only if"),
-        (lambda r: setattr(r.results[0], "metric", "a b"), "results.0.metric"),
+        (lambda r: setattr(r.results[0], "metric", "a b"), "metric.0"),
         (lambda r: r.results.append(result("memory.read", 1)), "twice"),
         (lambda r: r.ClearField("results"), "results"),
+        (lambda r: r.results[0].samples.append(-1), "samples.3"),
+        (lambda r: r.results[0].flags.append("a b"), "flags.0"),
         (lambda r: setattr(r, "id", "../x"), "id"),
         (lambda r: setattr(r.started, "unix_ms", 2**62), "started.unix_ms"),
         (lambda r: r.tags.update({"k": "x" * 5000}), "tags.k"),
@@ -36,3 +41,4 @@ def test_a_run_out_of_bounds_is_refused_by_name(spoil, field):
     spoil(spoiled)
     with pytest.raises(BadInput, match=field):
         models.Run.check(spoiled)
+        models.Results.check(spoiled)

@@ -7,11 +7,19 @@ from clfleet_proto.v1.results_pb2 import Device
 from tests.support.stores import Store, driver
 
 GPUS_PER_HOST = 4
+MAX_RESULTS = 120_000_000
+_RUNS_AT_ONCE = 16_000
 
 
-def make(folder: Path, devices, weeks, models=4, drivers=3, metrics=None):
-    """Each driver is rolled out over six weeks, and the last makes reductions 8% slower."""
+def make(folder: Path, devices, weeks, models=4, drivers=3, metrics=None, per_week=1, samples=True):
+    """Each driver is rolled out over six weeks, and the last makes reductions 8% slower.
+
+    Values span seven orders of magnitude, and have six digits and 10 to 14 raw samples, as the
+    suite's do. One device in 97 has slow memory, and one in 301 stops half way.
+    """
     names = [(b.name, b.unit) for b in suite.built_in().values() if b.profile != "full"][:metrics]
+    rounds = weeks * per_week
+    assert devices * rounds * len(names) <= MAX_RESULTS
     with Store(folder) as store:
         with store.ingest.change() as registry:
             for name, unit in names:
@@ -29,4 +37,10 @@ def make(folder: Path, devices, weeks, models=4, drivers=3, metrics=None):
                 )
                 registry.device_key(host_id, card)
         script = Path(__file__).with_suffix(".sql").read_text()
-        store.connection.execute(script.format(devices=devices, weeks=weeks, drivers=drivers))
+        shape = {"devices": devices, "weeks": weeks, "drivers": drivers, "per_week": per_week}
+        step = max(_RUNS_AT_ONCE // devices, 1)
+        for first in range(0, rounds, step):
+            last = min(first + step, rounds)
+            store.connection.execute(
+                script.format(first=first, last=last, samples=samples, **shape)
+            )

@@ -10,9 +10,11 @@ from clfleet_collector.curation import importing
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.queries.answer import answer
 from clfleet_collector.queries.export import export
+from clfleet_collector.store.arrivals import Arrival
 from clfleet_collector.store.control import open_control
-from clfleet_collector.store.ingest import Arrival, Ingest
+from clfleet_collector.store.ingest import Ingest
 from clfleet_collector.store.results import open_for_writing
+from clfleet_proto import models
 from clfleet_proto.identity import driver_id
 from clfleet_proto.v1 import results_pb2 as pb
 from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, QueryRequest, Selector
@@ -69,10 +71,20 @@ class Store:
 
     def arrival(self, host, made):
         host_id, _ = self.ingest.named_host(host)
-        return Arrival(made, host_id, "5b001000", made.started.unix_ms, NOW_MS)
+        return Arrival(
+            made,
+            models.Results.check(made),
+            host_id,
+            "5b001000",
+            made.started.unix_ms,
+            NOW_MS,
+        )
 
     def add(self, host, *runs):
         self.ingest.store([self.arrival(host, made) for made in runs])
+
+    def list_devices(self, host, inventory):
+        self.ingest.note_inventories({self.ingest.named_host(host)[0]: inventory})
 
     def sql(self, query):
         return self.connection.execute(query).fetchall()
@@ -89,7 +101,9 @@ class Store:
         return b"".join(export(self.connection.cursor(), request, self.folder.path))
 
     def ask(self, name, *columns, **selector):
-        given = {k: selector.pop(k, None) for k in ("base", "new", "gate", "threshold_pct")}
+        given = {
+            k: selector.pop(k, None) for k in ("base", "new", "gate", "threshold_pct", "brief")
+        }
         request = QueryRequest(name=name, selector=Selector(**selector), **given)
-        records = answer(request, self.connection, self.folder.control_file, {}).records()
+        records = answer(request, self.connection.cursor(), self.folder, {}).records()
         return [tuple(record[c] for c in columns) for record in records] if columns else records

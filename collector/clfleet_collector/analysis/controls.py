@@ -6,9 +6,15 @@ import numpy as np
 
 from clfleet_collector.analysis import robust
 from clfleet_collector.analysis.contrasts import Contrasts
-from clfleet_collector.analysis.history import OK, Floats, History, Ints
+from clfleet_collector.analysis.history import (
+    LEAST_SLACK_MS,
+    OK,
+    SLACK_SHARE,
+    Floats,
+    History,
+    Ints,
+)
 
-_HOUR_MS = 3_600_000
 # In a large rollout each host gets a few controls, and they take turns so that all are used.
 _FEWEST_EACH, _MOST_EACH, _COMPARISONS = 3, 32, 512
 # A control that spans less of a window than this, beside the one that spans most, is left out.
@@ -27,7 +33,7 @@ class Controlled(NamedTuple):
 def _slack_ms(times_ms: Ints) -> int:
     """How far apart two runs may be, and still count as made at the same time."""
     gaps = np.diff(times_ms)
-    return max(int(max(np.median(gaps), gaps.max() / 4) * 0.6), _HOUR_MS)
+    return max(int(max(np.median(gaps), gaps.max() / 4) * SLACK_SHARE), LEAST_SLACK_MS)
 
 
 def _choose(history: History, contrasts: Contrasts, rows: Ints) -> tuple[Ints, Ints]:
@@ -41,10 +47,8 @@ def _choose(history: History, contrasts: Contrasts, rows: Ints) -> tuple[Ints, I
     chosen: list[tuple[int, int, int, int]] = []
     # Runs made side by side are each other's control.
     for contrast, row in enumerate(() if contrasts.paired else rows):
-        sides = [
-            np.unique(history.times(window[window >= 0]))
-            for window in (contrasts.base[contrast], contrasts.new[contrast])
-        ]
+        windows = (side[contrast, history.alike[0]] for side in (contrasts.base, contrasts.new))
+        sides = [np.unique(history.times(window[window >= 0])) for window in windows]
         if not (sides[0].size and sides[1].size):
             continue
         early, late = sorted(sides, key=lambda times: times[0])
@@ -72,20 +76,16 @@ def subtract(history: History, contrasts: Contrasts, rows: Ints) -> Controlled:
     contrast, track, seat, slack = chosen.T
     results = history.results
 
-    def match(own: Ints) -> Ints:
-        times = history.times(own)
-        found = history.by_track.nearest(track, times)
-        near = abs(history.times(found) - times) <= slack[:, None, None]
-        return np.where(near & (own >= 0), found, -1)
+    def against_control(own: Ints) -> tuple[Floats, Ints]:
+        beside = history.by_track.nearest(track, own, slack)
+        return robust.trimmed_mean(results.score[own] - results.score[beside]), beside
 
-    base, new = contrasts.base[contrast], contrasts.new[contrast]
-    beside_base, beside_new = match(base), match(new)
-    before = robust.trimmed(results.score[base] - results.score[beside_base]).mean
-    after = robust.trimmed(results.score[new] - results.score[beside_new]).mean
+    before, beside_base = against_control(contrasts.base[contrast])
+    after, beside_new = against_control(contrasts.new[contrast])
     # One run of a control that stands on both sides tells nothing of what changed.
-    informative = beside_base.max(-1, initial=-1) != beside_new.max(-1, initial=-1)
+    informative = robust.highest(beside_base) != robust.highest(beside_new)
     places = rows[contrast] * seats.shape[1] + seat
     by_seat = robust.mean_by(places, np.where(informative, after - before, np.nan), seats.size)
-    failures = (results.status[beside_new] > OK).sum((0, 2))
-    rate = failures / np.maximum((beside_new >= 0).sum((0, 2)), 1)
+    failures = (results.status[beside_new] > OK).sum(0).sum(-1)
+    rate = failures / np.maximum((beside_new >= 0).sum(0).sum(-1), 1)
     return Controlled(by_seat.reshape(*seats.shape, -1), seats, rate)

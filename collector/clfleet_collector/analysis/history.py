@@ -1,20 +1,27 @@
 """The results of one model under one platform, and windows onto them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 # A result's status is its number in results.proto.
 ABSENT, OK, UNSUPPORTED, WRONG = 0, 1, 2, 3
 # Runs on each side of a change. Later ones never count, so a verdict comes to rest.
 WINDOW_RUNS = 8
+# A control's run counts as made at the same time within this share of the usual gap between runs.
+SLACK_SHARE, LEAST_SLACK_MS = 0.6, 3_600_000
+
+
+def percent(log_ratio: float) -> float | None:
+    return round(100 * math.expm1(min(log_ratio, 30)), 3) if math.isfinite(log_ratio) else None
 
 
 class Runs(NamedTuple):
@@ -42,13 +49,10 @@ class Results(NamedTuple):
 
     @classmethod
     def of(cls, run: Ints, metric: Ints, score: Floats, status: Ints, throttled: Mask) -> "Results":
-        return cls(
-            np.append(run, 0),
-            np.append(metric, 0),
-            np.append(score, np.nan),
-            np.append(status, ABSENT),
-            np.append(throttled, False),
+        columns = zip(
+            (run, metric, score, status, throttled), (0, 0, np.nan, ABSENT, False), strict=True
         )
+        return cls._make(np.append(column, column.dtype.type(blank)) for column, blank in columns)
 
 
 class Series:
@@ -56,11 +60,12 @@ class Series:
 
     def __init__(self, history: "History", owner_of_run: Ints) -> None:
         self._run_times, self._metrics = history.runs.time_ms, history.metrics
-        run, metric = history.results.run[:-1], history.results.metric[:-1]
-        keys = (owner_of_run[run] * self._metrics + metric) * len(self._run_times) + run
-        order = np.argsort(keys, kind="stable")
-        self._keys, self._order = keys[order], np.append(order, -1)
-        self._times = self._run_times[history.results.run[self._order]]
+        self._run, self._alike = history.results.run, history.alike
+        runs = len(self._run_times)
+        self._keys = (owner_of_run * self._metrics * runs + np.arange(runs))[self._run[:-1]]
+        self._keys += history.results.metric[:-1] * np.int64(runs)
+        self._order = np.append(np.argsort(self._keys), -1).astype(np.int32)
+        self._keys.sort()
 
     def window(
         self, owners: Ints, *, last: Mask | bool, size: int = WINDOW_RUNS, until: Ints | None = None
@@ -85,19 +90,32 @@ class Series:
             np.where((self._keys[places] == wanted) & (runs >= 0)[:, None], places, -1)
         ]
 
-    def nearest(self, owners: Ints, times_ms: Ints) -> Ints:
-        """For times given as [owner, metric, slot], the owner's closest results."""
-        origin, start, stop = self._bounds(owners)
+    def nearest(self, owners: Ints, window: Ints, slack_ms: Ints) -> Ints:
+        """For each result in a window, the owner's that is closest in time, if within the slack."""
+        leaders, leader_of = self._alike
+        origin, starts, stop = self._bounds(owners)
+        origin, start, stop, window = (a[:, leaders] for a in (origin, starts, stop, window))
+        times_ms = self._run_times[self._run[window]]
         following = np.searchsorted(self._keys, origin + np.searchsorted(self._run_times, times_ms))
         early, late = np.maximum(following - 1, start), np.minimum(following, stop - 1)
-        is_late = abs(self._times[late] - times_ms) <= abs(self._times[early] - times_ms)
-        return self._order[np.where(start < stop, np.where(is_late, late, early), -1)]
+        to_early, to_late = (
+            abs(self._run_times[self._run[self._order[p]]] - times_ms) for p in (early, late)
+        )
+        found = (
+            (start < stop)
+            & (window >= 0)
+            & (np.minimum(to_early, to_late) <= slack_ms[:, None, None])
+        )
+        offset = np.where(to_late <= to_early, late, early) - start
+        return self._order[np.where(found[:, leader_of], starts + offset[:, leader_of], -1)]
 
     def _bounds(self, owners: Ints) -> tuple[Ints, Ints, Ints]:
-        runs = len(self._run_times)
-        origin = (owners[:, None, None] * self._metrics + np.arange(self._metrics)[:, None]) * runs
-        start, stop = (np.searchsorted(self._keys, key) for key in (origin, origin + runs))
-        return origin, start, stop
+        """The first key of each series, and where its results start and stop."""
+        edges = (owners[:, None] * self._metrics + np.arange(self._metrics + 1)) * len(
+            self._run_times
+        )
+        places = np.searchsorted(self._keys, edges)[..., None]
+        return edges[:, :-1, None], places[:, :-1], places[:, 1:]
 
 
 @dataclass(frozen=True)
@@ -105,6 +123,18 @@ class History:
     runs: Runs
     results: Results
     metrics: int
+
+    @cached_property
+    def alike(self) -> tuple[Ints, Ints]:
+        """Metrics that the same runs have share their windows' times, which are found only once.
+
+        Returns one metric of each such set, and for each metric which of those is its own.
+        """
+        marks = np.random.default_rng(0).integers(2**63, size=len(self.runs.time_ms))
+        sums = np.zeros(self.metrics, np.int64)
+        np.add.at(sums, self.results.metric[:-1], marks[self.results.run[:-1]])
+        _, leaders, leader_of = np.unique(sums, return_index=True, return_inverse=True)
+        return leaders, leader_of
 
     @cached_property
     def by_track(self) -> Series:

@@ -8,6 +8,7 @@ import numpy as np
 from clfleet_collector.analysis import robust
 from clfleet_collector.analysis.contrasts import with_machine_noise
 from clfleet_collector.analysis.history import (
+    ABSENT,
     OK,
     UNSUPPORTED,
     WINDOW_RUNS,
@@ -33,7 +34,7 @@ _NOISY_MACHINE = 0.02
 _SHARED_FALL = 0.1
 
 
-class Outlier(NamedTuple):
+class Suspect(NamedTuple):
     track: int
     metric: int
     # "trails", "fell", "throttles", or a status.
@@ -41,10 +42,11 @@ class Outlier(NamedTuple):
     # On the log scale, against the peers if it trails them, else against its past.
     change: float
     peers: int
-    # The first run that shows it, and the last one that does not. -1 is none.
-    since_run: int
-    good_run: int
     shared: bool = False
+    # For one that trails or fell, the score below which a run shows it.
+    limit: float = -np.inf
+    # It counts even if the device has always been so.
+    is_evident: bool = True
 
 
 def _behind_peers(recent: Floats, noise: Floats, least: float) -> tuple[Floats, Mask, Ints]:
@@ -89,16 +91,30 @@ def _below_itself(
     return fall, told & (own | (fall < -np.maximum(limit, _SHARED_FALL))), ~own
 
 
-def _onset(history: History, series: Ints, bad: Mask) -> tuple[int, int]:
-    """The run at which the series most plausibly turned bad, and the one before it."""
+def onset(history: History, suspect: Suspect) -> tuple[int, int] | None:
+    """The run at which it most plausibly turned bad, and the one before or -1. None clears it."""
+    results, series = history.results, history.by_track.whole(suspect.track, suspect.metric)
+    if suspect.kind in ("trails", "fell"):
+        series = series[results.status[series] == OK]
+        bad = results.score[series] < suspect.limit
+    else:
+        bad = (
+            results.throttled[series]
+            if suspect.kind == "throttles"
+            else results.status[series] > OK
+        )
     first = int(np.argmin(np.cumsum([0, *np.where(bad, 2, -1)])[: np.flatnonzero(bad)[-1] + 1]))
-    runs = history.results.run[series]
-    return int(runs[first]), int(runs[first - 1]) if first else -1
+    if suspect.is_evident or (first and bad[:first].mean() < 0.25):
+        return int(results.run[series[first]]), int(results.run[series[first - 1]]) if first else -1
+    return None
 
 
 @np.errstate(all="ignore")
-def find(history: History, tracks: Ints, drivers: Ints, threshold_pct: float) -> list[Outlier]:
-    """Among the devices' present tracks, each under the driver given beside it."""
+def suspects(history: History, tracks: Ints, drivers: Ints, threshold_pct: float) -> list[Suspect]:
+    """Among the devices' present tracks, each under the driver given beside it.
+
+    Only the tracks' ends are read. Of two in one series, the later goes first.
+    """
     results, least = history.results, -float(np.log1p(-min(threshold_pct, 99) / 100))
     latest = history.by_track.window(tracks, last=True, size=WINDOW_RUNS + RECENT_RUNS)
     now, lately = latest[..., -RECENT_RUNS:], latest[..., :-RECENT_RUNS]
@@ -119,31 +135,38 @@ def find(history: History, tracks: Ints, drivers: Ints, threshold_pct: float) ->
     early, late = (_below_itself(recent, past, noise, least) for past in pasts)
     fall, fell, shared = (np.where(early[1], a, b) for a, b in zip(early, late, strict=True))
 
-    def slow() -> Iterator[Outlier]:
+    def slow() -> Iterator[Suspect]:
+        level = robust.median(recent)
         for row, m in np.argwhere((trails | fell) & (results.status[now[..., -1]] == OK)).tolist():
-            series = history.by_track.whole(tracks[row], m)
-            series = series[results.status[series] == OK]
-            level = robust.median(recent[row, m])
-            change = fall[row, m] if fell[row, m] else gap[row, m]
-            since = _onset(history, series, results.score[series] < level - change / 2)
-            kind, change = ("trails", gap[row, m]) if trails[row, m] else ("fell", change)
+            drop = fall[row, m] if fell[row, m] else gap[row, m]
+            kind, change = ("trails", gap[row, m]) if trails[row, m] else ("fell", drop)
             is_shared = bool(fell[row, m] and shared[row, m] and not trails[row, m])
-            yield Outlier(tracks[row], m, kind, change, int(peers[row, m]), *since, is_shared)
+            yield Suspect(
+                tracks[row],
+                m,
+                kind,
+                change,
+                int(peers[row, m]),
+                is_shared,
+                level[row, m] - drop / 2,
+            )
 
-    def troubled() -> Iterator[Outlier]:
+    def troubled() -> Iterator[Suspect]:
         status = results.status[now]
         failing = ((status > OK).sum(-1) >= 2) & (status[..., -1] > OK) | (status == WRONG).any(-1)
         throttling = results.throttled[now].sum(-1) >= 2
-        for row, m in np.argwhere(failing | (throttling & ~trails & ~fell)).tolist():
-            series = history.by_track.whole(tracks[row], m)
-            bad = results.status[series] > OK if failing[row, m] else results.throttled[series]
-            since = _onset(history, series, bad)
+        # What a device has lacked from its first run to its last is no news.
+        lacking = np.isin(
+            results.status[np.concatenate([first, latest], -1)], (ABSENT, UNSUPPORTED)
+        ).all(-1)
+        for row, m in np.argwhere((failing & ~lacking) | (throttling & ~trails & ~fell)).tolist():
             worst = WRONG if WRONG in status[row, m] else int(status[row, m, -1])
+            kind, change = (
+                (STATUS_WORDS[worst], np.nan) if failing[row, m] else ("throttles", fall[row, m])
+            )
             unlike_peers = failing[row, m] and peers_work[row, m] and worst != UNSUPPORTED
-            earlier = bad[results.run[series] < since[0]]
-            if (earlier.size and earlier.mean() < 0.25) or unlike_peers:
-                kind = STATUS_WORDS[worst] if failing[row, m] else "throttles"
-                change = np.nan if failing[row, m] else fall[row, m]
-                yield Outlier(tracks[row], m, kind, change, max(int(peers[row, m]), 0), *since)
+            yield Suspect(
+                tracks[row], m, kind, change, max(int(peers[row, m]), 0), is_evident=unlike_peers
+            )
 
-    return list({(found.track, found.metric): found for found in (*slow(), *troubled())}.values())
+    return [*slow(), *troubled()]

@@ -1,6 +1,7 @@
 """Summaries along the last axis that leave out NaN and shrug off a few wild values."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,21 @@ class Summary(NamedTuple):
     freedom: Ints
 
 
+def _total(values: Any) -> Any:
+    """Along a short last axis, several times quicker than numpy's sum."""
+    return np.einsum("...i->...", values)
+
+
+def _sum(values: Floats) -> Floats:
+    return np.asarray(_total(np.where(values == values, values, 0)))
+
+
 def count(values: Floats) -> Ints:
-    return np.asarray((values == values).sum(-1))
+    return np.asarray(_total((values == values).astype(np.int32)), np.int64)
+
+
+def highest(values: Ints) -> Ints:
+    return np.asarray(functools.reduce(np.maximum, np.moveaxis(values, -1, 0)))
 
 
 def _at(ordered: Floats, places: Ints) -> Floats:
@@ -36,21 +50,30 @@ def spread(values: Floats) -> Floats:
 
 
 def mean(values: Floats) -> Floats:
-    return np.asarray(np.nansum(values, -1) / count(values))
+    return np.asarray(_sum(values) / count(values))
 
 
 def squares(values: Floats) -> Floats:
     """The sum of squares about the mean."""
-    return np.asarray(np.nansum((values - mean(values)[..., None]) ** 2, -1))
+    return _sum((values - mean(values)[..., None]) ** 2)
+
+
+def _winsorised(values: Floats) -> tuple[Floats, Floats, Ints, Ints]:
+    """With a fifth at each end pulled in; the mean of the rest; how many in all and in the rest."""
+    ordered, n = np.sort(values), count(values)
+    cut = n // 5
+    low, high, kept = _at(ordered, cut), _at(ordered, n - cut - 1), n - 2 * cut
+    np.minimum(np.maximum(ordered, low, out=ordered), high, out=ordered)
+    return ordered, (_sum(ordered) - cut * (low + high)[..., 0]) / kept, n, kept
+
+
+def trimmed_mean(values: Floats) -> Floats:
+    return _winsorised(values)[1]
 
 
 def trimmed(values: Floats) -> Summary:
     """Yuen's: the mean without a fifth at each end, and the winsorised variance to go with it."""
-    ordered, n = np.sort(values), count(values)
-    cut = n // 5
-    low, high, kept = _at(ordered, cut), _at(ordered, n - cut - 1), n - 2 * cut
-    winsorised = np.clip(ordered, low, high)
-    centre = (np.nansum(winsorised, -1) - cut * (low + high)[..., 0]) / kept
+    winsorised, centre, n, kept = _winsorised(values)
     variance = np.where(kept > 1, squares(winsorised) * n / (kept * (kept - 1)), np.nan)
     return Summary(centre, variance, n, np.maximum(kept - 1, 0))
 

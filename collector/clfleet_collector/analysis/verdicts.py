@@ -8,7 +8,7 @@ from scipy import special
 
 from clfleet_collector.analysis import breakage, controls, effects
 from clfleet_collector.analysis.contrasts import Contrasts, shares
-from clfleet_collector.analysis.history import OK, WINDOW_RUNS, Floats, History, Ints, Mask
+from clfleet_collector.analysis.history import OK, WINDOW_RUNS, Floats, History, Ints, Mask, percent
 from clfleet_proto.console.text import counted
 from clfleet_proto.vocabulary import STATUS_WORDS
 
@@ -33,10 +33,6 @@ class Verdict(NamedTuple):
     has_new: bool
     # Further runs under the new driver could still move it.
     open: bool
-
-
-def percent(log_ratio: float) -> float | None:
-    return round(100 * math.expm1(min(log_ratio, 30)), 3) if math.isfinite(log_ratio) else None
 
 
 def discoveries(p_values: Floats, rate: float) -> Mask:

@@ -1,21 +1,13 @@
 """The words of alerts."""
 
 import secrets
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from clfleet_proto.console.text import counted, printable, some_of
-from clfleet_proto.table import Record, iso_time
+from clfleet_proto.table import Record, grouped, iso_time
 
 _NAMED = 10
 _MAX_LINES, _MAX_ITEMS = 40, 500
-
-
-def _grouped(items: Iterable[Record], key: Callable[[Record], str]) -> dict[str, list[Record]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
 
 
 def _hosts(items: Sequence[Record]) -> list[str]:
@@ -45,21 +37,22 @@ def _regression(items: Sequence[Record]) -> Iterator[str]:
 
 def _wrong(items: Sequence[Record]) -> Iterator[str]:
     yield f"Wrong results on {counted(len(_hosts(items)), 'host')}"
-    for kind, own in _grouped(items, "{model} under {driver}".format_map).items():
+    for own in grouped(items, "model", "driver"):
+        kind = "{model} under {driver}".format_map(own[0])
         metrics = list(dict.fromkeys(item["metric"] for item in own))
         yield f"{kind}: {some_of(metrics, _NAMED)}, on {some_of(_hosts(own), _NAMED)}"
     yield "See `collector query findings`."
 
 
 def _outlier(items: Sequence[Record]) -> Iterator[str]:
-    devices = _grouped(items, "{host} {device}".format_map)
+    devices = grouped(items, "host", "device")
     yield counted(len(devices), "outlying device")
-    for device, own in devices.items():
+    for own in devices:
         worst = min(own, key=lambda item: item["change_pct"] or -100)
         size = "" if worst["change_pct"] is None else f" ({worst['change_pct']:+.0f}%)"
         more = f" and {len(own) - 1} more" * (len(own) > 1)
         yield (
-            f"{device}: {worst['kind']} in {worst['metric']}{size}{more}"
+            f"{worst['host']} {worst['device']}: {worst['kind']} in {worst['metric']}{size}{more}"
             + f"; {worst['differs']}" * bool(worst["differs"])
         )
     yield "See `collector query outliers`."
@@ -73,7 +66,8 @@ def _silent(items: Sequence[Record]) -> Iterator[str]:
 
 def _vanished(items: Sequence[Record]) -> Iterator[str]:
     yield f"{counted(len(items), 'device')} vanished on {counted(len(_hosts(items)), 'host')}"
-    for cause, own in _grouped(items, lambda item: item["cause"] or "no driver complains").items():
+    for own in grouped(items, "cause"):
+        cause = own[0]["cause"] or "no driver complains"
         yield f"{some_of(_hosts(own), 10 * _NAMED)}: {cause}"
     yield "See `collector query devices`."
 

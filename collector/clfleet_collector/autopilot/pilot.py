@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 import duckdb
 
 from clfleet_collector.autopilot import timetable
+from clfleet_collector.autopilot.archivist import Archivist
 from clfleet_collector.autopilot.postman import Postman
 from clfleet_collector.autopilot.review import Review
 from clfleet_collector.autopilot.watchman import Watchman
@@ -24,6 +25,7 @@ async def fly(hub: Hub, silent_after_s: float, gather_s: float) -> None:
         for step in (
             lambda: timetable.tick(hub),
             Review(hub).tick,
+            Archivist(hub).tick,
             Watchman(hub, silent_after_s).tick,
             Postman(hub, gather_s).tick,
         ):

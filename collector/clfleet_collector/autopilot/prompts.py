@@ -4,11 +4,11 @@ import json
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from clfleet_collector.service import dispatch
 from clfleet_collector.service.hub import Hub
-from clfleet_collector.store.jobs import Terms
+from clfleet_collector.store.jobs import Tasks, Terms
 from clfleet_collector.store.members import Member
 from clfleet_collector.store.results import Connection
 from clfleet_proto.identity import driver_id
@@ -76,6 +76,20 @@ def _holders(connection: Connection, model: str, driver: str) -> list[tuple[str,
     ).fetchall()
 
 
+def online_tasks(
+    hub: Hub, devices: Iterable[tuple[str, str]], driver: str, hosts: int, but: Collection[str]
+) -> Tasks:
+    """For devices given as host and locator, those of the first few hosts that are online."""
+    agents = {
+        a.host_id: a for a in hub.members.fleet() if a.id in hub.sessions and a.host_id not in but
+    }
+    tasks: dict[Member, list[Job.Choice]] = {}
+    for host_id, locator in devices:
+        if (agent := agents.get(host_id)) and (agent in tasks or len(tasks) < hosts):
+            tasks.setdefault(agent, []).append(Job.Choice(locator=locator, driver_id=driver))
+    return tasks
+
+
 async def run_controls(
     hub: Hub, model: str, old_driver: str, repeat: int, but: Collection[str]
 ) -> None:
@@ -84,14 +98,7 @@ async def run_controls(
     holders = await hub.read(lambda connection: _holders(connection, model, old_driver))
     if any(task.created > time.time() - _CONTROL_FRESH_S for task in hub.jobs.tasks_about(subject)):
         return
-    agents = {
-        a.host_id: a for a in hub.members.fleet() if a.id in hub.sessions and a.host_id not in but
-    }
-    tasks: dict[Member, list[Job.Choice]] = {}
-    for host_id, locator in holders:
-        if (agent := agents.get(host_id)) and (agent in tasks or len(tasks) < _CONTROL_HOSTS):
-            tasks.setdefault(agent, []).append(Job.Choice(locator=locator, driver_id=old_driver))
-    if tasks:
+    if tasks := online_tasks(hub, holders, old_driver, _CONTROL_HOSTS, but):
         dispatch.launch(hub, terms(repeat, "control", subject), tasks)
 
 

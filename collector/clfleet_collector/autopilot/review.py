@@ -5,20 +5,20 @@ import json
 import logging
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from clfleet_collector.autopilot import prompts
-from clfleet_collector.queries.selection import Selection
+from clfleet_collector.folder import DataFolder
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.statements import fetch, statement
 from clfleet_collector.service import dispatch
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store.jobs import TaskRow
-from clfleet_collector.store.members import Member
 from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record
 from clfleet_proto.v1.admin_pb2 import QueryRequest
-from clfleet_proto.v1.fleet_pb2 import Job
-from clfleet_proto.vocabulary import DRIVER_THRESHOLD_PCT
+from clfleet_proto.vocabulary import BAD_VERDICTS, DRIVER_THRESHOLD_PCT
 
 log = logging.getLogger(__name__)
 
@@ -50,20 +50,20 @@ class _Findings(NamedTuple):
     wrong: list[Record]
 
 
-def _look(connection: Connection) -> _Findings:
+def _look(folder: DataFolder, connection: Connection) -> _Findings:
     if not connection.execute("FROM store.runs LIMIT 1").fetchall():
         return _Findings([], [], [])
     from clfleet_collector.queries import outliers, regressions
 
     return _Findings(
-        regressions.records(connection, QueryRequest(name="regressions", in_use=True), Selection()),
-        outliers.records(connection, QueryRequest(), Selection()),
+        regressions.records(Inquiry(QueryRequest(in_use=True), connection, folder)),
+        outliers.records(Inquiry(QueryRequest(), connection, folder)),
         fetch(connection, statement("wrong")).records(),
     )
 
 
 def _is_bad(row: Record) -> bool:
-    return row["verdict"] in ("regressed", "broken") and not row["known"]
+    return row["verdict"] in BAD_VERDICTS and not row["known"]
 
 
 def _is_suspect(row: Record) -> bool:
@@ -92,7 +92,7 @@ class Review:
             and task.created > time.time() - _PATIENCE_S
         ]
         try:
-            found = await hub.read(_look)
+            found = await hub.read(partial(_look, hub.folder))
             hub.verdicts, hub.outliers = found.verdicts, found.outliers
         finally:
             hub.reviewed.set()
@@ -131,12 +131,15 @@ class Review:
         )
         if key in hub.alerts.keys("regression") or not any(map(_is_suspect, rows)):
             return item
-        hosts = {host_id for host_id, _, _ in first["devices"]}
+        hosts = {device.host_id for device, _ in first["devices"]}
         as_control = f"{first['model']} {first['from_driver_id']} "
         if any(task.host_id in hosts or task.subject.startswith(as_control) for task in owed):
             return None
         asked = {task.host_id for task in hub.jobs.tasks_about(key)}
-        if not (bad and asked) and (tasks := self._confirmers(first, asked)):
+        wanting = [(d.host_id, d.locator) for d, wants_runs in first["devices"] if wants_runs]
+        room = _CONFIRMING_HOSTS - len(asked)
+        tasks = prompts.online_tasks(hub, wanting, first["to_driver_id"], room, but=asked)
+        if tasks and not (bad and asked):
             log.info("%(model)s may be worse under %(to_driver)s; measuring again", about)
             dispatch.launch(hub, prompts.terms(_CONFIRMING_RUNS, prompts.CONFIRMATION, key), tasks)
             await prompts.run_controls(
@@ -144,26 +147,6 @@ class Review:
             )
             return None
         return item
-
-    def _confirmers(self, row: Record, asked: set[str]) -> dict[Member, list[Job.Choice]]:
-        hub = self._hub
-        agents = {
-            a.host_id: a
-            for a in hub.members.fleet()
-            if a.id in hub.sessions and a.host_id not in asked
-        }
-        tasks: dict[Member, list[Job.Choice]] = {}
-        for host_id, locator, wants_runs in row["devices"]:
-            agent = agents.get(host_id)
-            if (
-                agent
-                and wants_runs
-                and (agent in tasks or len(tasks) + len(asked) < _CONFIRMING_HOSTS)
-            ):
-                tasks.setdefault(agent, []).append(
-                    Job.Choice(locator=locator, driver_id=row["to_driver_id"])
-                )
-        return tasks
 
     def _note_devices(self, found: _Findings, by_rollouts: set[tuple[str, ...]]) -> None:
         """Less what a rollout's alert tells of already."""

@@ -43,6 +43,7 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
         gather_s=given["gather"],
     )
     entry.log_to_stderr()
+    server.tune_interpreter()
 
     async def until_signalled() -> None:
         stop = asyncio.Event()

@@ -137,7 +137,7 @@ def question_of(name: str, given: dict[str, Any]) -> "QueryRequest":
     if bool(given.get("base")) != bool(given.get("new")):
         raise click.UsageError("--base and --new go together.")
     extras: dict[str, Any] = {
-        key: given.get(key) for key in ("sql", "base", "new", "threshold_pct")
+        key: given.get(key) for key in ("sql", "base", "new", "threshold_pct", "brief")
     }
     gated = bool(given.get("fail") or given.get("strict"))
     return QueryRequest(name=name, selector=selector_of(given), gate=gated, **extras)

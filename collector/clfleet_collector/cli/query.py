@@ -10,7 +10,7 @@ from clfleet_collector.cli import parameters
 from clfleet_collector.cli.showing import show, show_verdicts
 from clfleet_proto.console import options
 from clfleet_proto.errors import Failure
-from clfleet_proto.vocabulary import VERDICTS
+from clfleet_proto.vocabulary import BAD_VERDICTS, VERDICTS
 
 if TYPE_CHECKING:
     from clfleet_proto.table import Table
@@ -92,7 +92,9 @@ def history(**given: Any) -> None:
 @options.together(parameters.gate, parameters.results, _common)
 def regressions(everything: bool, **given: Any) -> None:
     """What each change of driver in the history did, worst first."""
-    _judge("regressions", given, VERDICTS if everything else ("broken", "regressed"))
+    _judge(
+        "regressions", given | {"brief": not everything}, VERDICTS if everything else BAD_VERDICTS
+    )
 
 
 @query.command(epilog="Example: collector query drivers --base 550.10 --new 560.35 --fail")

@@ -128,6 +128,7 @@ def show_verdicts(
     if form == "table":
         _echo(rollouts(records, shown, output.width()))
     else:
+        columns = [name for name in columns if name != "count"]
         output.write(
             Table.of(columns, (r for r in records if r["verdict"] in shown)), form, columns
         )

@@ -50,7 +50,9 @@ def rollouts(records: Sequence[Record], shown: Sequence[str], width: int) -> Ite
         quiet += not listed
         if not listed and quiet > _MAX_QUIET_ROLLOUTS:
             continue
-        first, tally = rows[0], Counter(row["verdict"] for row in rows)
+        first, tally = rows[0], Counter[str]()
+        for row in rows:
+            tally[row["verdict"]] += row.get("count", 1)
         hosts, controls = (max(row[column] for row in rows) for column in ("hosts", "controls"))
         yield from _wrapped(f"{title}{f' ({p})' if (p := first['platform']) else ''}", width, "")
         sizes = (

@@ -1,34 +1,35 @@
 -- The newest result per device, driver and metric, with its share of the best.
-WITH candidates AS MATERIALIZED (
-    SELECT s.*, v.driver_id, v.platform, v.name AS driver, k.name AS metric, k.version, k.unit,
-           k.better
-    FROM (FROM {source} WHERE {where}) s
+WITH selected AS NOT MATERIALIZED (
+    FROM store.runs WHERE {runs}
+), last_runs AS MATERIALIZED (
+    SELECT l.*, v.driver_id, v.platform, v.name AS driver
+    FROM store.last_runs('selected') l JOIN store.drivers v USING (driver_key)
     SEMI JOIN (
         FROM store.devices JOIN store.hosts USING (host_id) WHERE $retired_too OR NOT retired
     ) USING (device_key)
-    JOIN store.drivers v USING (driver_key)
+), unreplaced AS (
+    SELECT device_key, unnest(list_append(sibling_driver_ids, driver_id)) AS driver_id
+    FROM (SELECT arg_max(run_key, (time, run_key)) AS run_key FROM last_runs GROUP BY device_key, platform)
+    JOIN store.runs USING (run_key) JOIN store.drivers USING (driver_key)
+), read AS MATERIALIZED (
+    FROM last_runs l WHERE $replaced_too OR EXISTS (
+        FROM unreplaced u WHERE u.device_key = l.device_key AND u.driver_id = l.driver_id
+    )
+), newest AS (
+    SELECT *, k.name AS metric
+    FROM (FROM store.measurements WHERE run_key IN (SELECT run_key FROM read) AND {metrics})
+    JOIN read USING (run_key)
     JOIN store.metrics k USING (metric_key)
     QUALIFY row_number() OVER (
         PARTITION BY device_key, driver_id, metric ORDER BY time DESC, run_key DESC
     ) = 1
-), newest_runs AS (
-    SELECT arg_max(run_key, (time, run_key)) AS run_key
-    FROM (FROM {source} WHERE {where_any_metric}) JOIN store.drivers USING (driver_key)
-    GROUP BY device_key, platform
-), unreplaced AS (
-    SELECT device_key, unnest(list_append(sibling_driver_ids, driver_id)) AS driver_id
-    FROM newest_runs JOIN store.runs USING (run_key) JOIN store.drivers USING (driver_key)
 ), installed AS (
     SELECT device_key, platform, list(driver_id) AS driver_ids
     FROM store.inventory JOIN store.drivers USING (driver_key)
     GROUP BY ALL
 ), shown AS (
-    SELECT c.*, (c.version, c.unit) <> max((c.version, c.unit)) OVER (PARTITION BY c.metric)
-               AS other_version
-    FROM candidates c
-    WHERE $replaced_too OR EXISTS (
-        FROM unreplaced u WHERE u.device_key = c.device_key AND u.driver_id = c.driver_id
-    )
+    SELECT *, (version, unit) <> max((version, unit)) OVER (PARTITION BY metric) AS other_version
+    FROM newest
 )
 SELECT h.name AS host, d.name AS device, d.model, s.platform, s.driver, s.metric, s.value, s.unit,
        round(100 * CASE

@@ -1,58 +1,59 @@
 """What lies behind the numbers: runs with their telemetry, raw samples, and drivers' parts."""
 
-import numpy as np
-
-from clfleet_collector.queries import regressions, rollouts
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.selection import Selection
-from clfleet_collector.queries.statements import fetch
-from clfleet_collector.queries.timeline import Timeline
-from clfleet_collector.store.results import Connection
+from clfleet_collector.queries.statements import fetch, statement
 from clfleet_proto.table import Table
-from clfleet_proto.v1.admin_pb2 import QueryRequest
+from clfleet_proto.vocabulary import EVIDENCE_DEVICES
 
 _LATEST_RUNS = 20
-_EVIDENCE_DEVICES = 24
+_EVIDENCE = """
+WITH shown AS MATERIALIZED ({results})
+SELECT time, host, device, driver, metric, version, value, unit, better, status, reason, flags,
+       variant, samples, suite, context, run_id, device_id, driver_id
+FROM shown JOIN (SELECT run_key, context FROM store.runs WHERE {runs}) USING (run_key)
+LEFT JOIN (FROM store.samples WHERE {runs} AND {metrics}) USING (run_key, metric_key)
+ORDER BY host, device, time
+"""
 
 
-def runs(connection: Connection, selection: Selection) -> Table:
+def runs(inquiry: Inquiry) -> Table:
     """The latest, first."""
-    where = " AND ".join([selection.devices(), *selection.run_conditions])
+    selection = inquiry.selection
     sql = (
         "SELECT time, host, device, platform, driver, profile, suite, context, run_id"
-        f" FROM store.named_runs WHERE {where} ORDER BY time DESC LIMIT {_LATEST_RUNS}"
+        " FROM store.named_runs WHERE run_key IN (SELECT run_key FROM store.runs"
+        f" WHERE {selection.runs()} ORDER BY time DESC LIMIT {_LATEST_RUNS}) ORDER BY time DESC"
     )
-    return fetch(connection, sql, selection.parameters)
+    return fetch(inquiry.connection, sql, selection.parameters)
 
 
-def fingerprints(connection: Connection, selection: Selection) -> Table:
+def fingerprints(inquiry: Inquiry) -> Table:
     sql = (
         "SELECT name AS driver, platform, version, driver_id, parts FROM store.drivers WHERE"
-        f" driver_key IN (SELECT driver_key FROM store.runs WHERE {selection.devices()})"
+        f" driver_key IN (SELECT driver_key FROM store.runs WHERE {inquiry.selection.devices()})"
         " ORDER BY driver_key"
     )
-    return fetch(connection, sql)
+    return fetch(inquiry.connection, sql)
 
 
-def evidence(connection: Connection, request: QueryRequest, selection: Selection) -> Table:
+def evidence(inquiry: Inquiry) -> Table:
     """The results in the windows of a comparison of two drivers, on its first devices."""
-    timeline, run_keys = Timeline(connection, selection, selection.metric_keys), []
-    for rollout in rollouts.between(
-        timeline, selection, *regressions.sides(timeline, request, selection)
-    ):
-        windows = np.concatenate([rollout.contrasts.base, rollout.contrasts.new], -1)[
-            :_EVIDENCE_DEVICES
-        ]
-        run_keys += rollout.runs.runs["run_key"][
-            rollout.runs.history.results.run[windows[windows >= 0]]
-        ].tolist()
-    where = f"run_key IN ({', '.join(map(str, run_keys or [0]))}) AND {selection.metrics()}"
-    sql = (
-        "SELECT time, host, device, driver, metric, version, value, unit, better, status,"
-        " reason, flags,"
-        " variant, samples, suite, context, run_id, device_id, driver_id"
-        f" FROM (FROM store.named_results WHERE {where}) JOIN (SELECT run_key, context FROM"
-        " store.runs)"
-        f" USING (run_key) LEFT JOIN (FROM store.samples WHERE {where}) USING (run_key, metric_key)"
-        " ORDER BY host, device, time"
+    import numpy as np
+
+    from clfleet_collector.queries import regressions, rollouts
+    from clfleet_collector.queries.timeline import Timeline
+
+    metric_keys, run_keys = inquiry.selection.metric_keys, set()
+    with inquiry.snapshot():
+        timeline = Timeline(inquiry, inquiry.selected_models())
+        for rollout in rollouts.between(timeline, *regressions.sides(inquiry)):
+            history, metrics, _ = timeline.load(rollout.runs, metric_keys)
+            if metrics:
+                contrasts = rollout.contrasts(history)
+                windows = np.concatenate([contrasts.base, contrasts.new], -1)[:EVIDENCE_DEVICES]
+                run_keys |= set(rollout.runs["run_key"][history.results.run[windows[windows >= 0]]])
+    clauses = Selection(run_keys=run_keys, metric_keys=metric_keys).clauses()
+    return fetch(
+        inquiry.connection, _EVIDENCE.format(results=statement("results", **clauses), **clauses)
     )
-    return fetch(connection, sql)

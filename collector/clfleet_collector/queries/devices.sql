@@ -1,16 +1,18 @@
 -- Each device under each driver that offers it now; then those that no agent lists.
-WITH pairs AS (
+WITH ran AS MATERIALIZED (
+    SELECT device_key, driver_key, max(time) AS time FROM store.runs GROUP BY ALL
+), pairs AS (
     SELECT device_key, driver_key, details, NULL AS problem FROM store.inventory
     UNION ALL
     SELECT device_key, arg_max(driver_key, time), NULL,
            if(inventory_digest NOT NULL, 'gone: no driver lists it any more', NULL)
-    FROM store.latest ANTI JOIN store.inventory USING (device_key)
+    FROM ran ANTI JOIN store.inventory USING (device_key)
     JOIN store.devices USING (device_key) JOIN store.hosts USING (host_id)
     JOIN store.drivers USING (driver_key)
     GROUP BY device_key, platform, inventory_digest
 ), last_runs AS (
     SELECT device_key, driver_id, max(time) AS last_run
-    FROM store.latest JOIN store.drivers USING (driver_key)
+    FROM ran JOIN store.drivers USING (driver_key)
     GROUP BY ALL
 )
 SELECT host_id, d.name AS device, d.type, d.model, v.platform, v.name AS driver, l.last_run,

@@ -1,8 +1,10 @@
 -- Which drivers are where. An agent's word on what it has goes before what its runs imply.
-WITH ran AS (
+WITH theirs AS NOT MATERIALIZED (
+    FROM store.runs WHERE {devices}
+), ran AS (
     SELECT device_key, driver_id, max(first_run) AS since, max(last_run) AS last_run,
            bool_or(replaced_at IS NULL) AS unreplaced
-    FROM store.epochs GROUP BY ALL
+    FROM store.epochs_of('theirs') GROUP BY ALL
 ), listed AS (
     SELECT device_key, driver_id, true AS listed FROM store.inventory JOIN store.drivers USING (driver_key)
 ), names AS (

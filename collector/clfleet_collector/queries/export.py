@@ -1,10 +1,12 @@
 """`collector export`."""
 
+import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from clfleet_collector.queries.selection import resolve
+from clfleet_collector.queries.batches import run_batches
+from clfleet_collector.queries.selection import Selection, resolve
 from clfleet_collector.queries.statements import statement
 from clfleet_collector.store.results import Connection
 from clfleet_proto.console.output import FORMULA_STARTS
@@ -15,7 +17,7 @@ from clfleet_proto.v1.admin_pb2 import ExportRequest
 
 _OPTIONS = {
     "csv": "FORMAT csv",
-    "json": "FORMAT json, ARRAY true",
+    "json": "FORMAT json",
     "jsonl": "FORMAT json",
     "parquet": "FORMAT parquet, COMPRESSION zstd",
 }
@@ -38,24 +40,56 @@ def _cell(column: str, form: str) -> str:
 
 
 def export(connection: Connection, request: ExportRequest, scratch: Path) -> Iterator[bytes]:
-    """The file's content. The connection is closed once that has been written."""
-    if request.format not in _OPTIONS:
-        raise BadInput(f"this collector cannot write {request.format!r}; upgrade it")
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        file = Path(folder, "export")
-        with connection:
-            selection = resolve(connection, request.selector)
-            if request.run_ids:
-                selection.run_conditions.append("run_id IN (SELECT unnest($run_ids))")
-                selection.parameters["run_ids"] = list(request.run_ids)
+    """The file's content, made a batch at a time. Closes the connection."""
+    with connection, tempfile.TemporaryDirectory(dir=scratch) as folder:
+        if (form := request.format) not in _OPTIONS:
+            raise BadInput(f"this collector cannot write {form!r}; upgrade it")
+        selection = resolve(connection, request.selector)
+        if request.run_ids:
+            selection.run_conditions.append("run_id IN (SELECT unnest($run_ids))")
+            selection.parameters["run_ids"] = list(request.run_ids)
+
+        def write(number: int, batch: Selection) -> Path:
             sql = statement(
                 "export",
-                where=selection.results(),
+                results=statement("results", **batch.clauses()),
                 with_samples=str(not request.without_samples),
-                columns=", ".join(f"{_cell(c, request.format)} AS {c}" for c in FILE_COLUMNS),
+                columns=", ".join(f"{_cell(c, form)} AS {c}" for c in FILE_COLUMNS),
             )
-            parameters = selection.parameters | {"file": str(file)}
-            connection.execute(
-                f"COPY ({sql}) TO $file ({_OPTIONS[request.format]})", parameters
-            ).fetchall()
-        yield from chunks_of(file)
+            options = _OPTIONS[form] + ", HEADER false" * (form == "csv" and number > 0)
+            file = Path(folder, str(number))
+            connection.execute(f"COPY ({sql}) TO $file ({options})", {"file": str(file)}).fetchall()
+            return file
+
+        parts = itertools.starmap(write, enumerate(run_batches(connection, selection)))
+        if form == "parquet":
+            yield from chunks_of(_one_parquet(connection, list(parts)))
+        else:
+            yield from _as_array(_drained(parts)) if form == "json" else _drained(parts)
+
+
+def _drained(parts: Iterator[Path]) -> Iterator[bytes]:
+    for part in parts:
+        yield from chunks_of(part)
+        part.unlink()
+
+
+def _as_array(lines: Iterator[bytes]) -> Iterator[bytes]:
+    """JSON has no raw line break within a value, so each one ends an object."""
+    held = b"[\n"
+    for chunk in lines:
+        yield held
+        held = chunk.replace(b"\n", b",\n")
+    yield held.removesuffix(b",\n") + b"\n]\n"
+
+
+def _one_parquet(connection: Connection, parts: list[Path]) -> Path:
+    if len(parts) == 1:
+        return parts[0]
+    whole = parts[0].with_name("whole")
+    connection.execute(
+        "COPY (FROM read_parquet($parts, hive_partitioning = false)) TO $file"
+        f" ({_OPTIONS['parquet']})",
+        {"parts": list(map(str, parts)), "file": str(whole)},
+    ).fetchall()
+    return whole

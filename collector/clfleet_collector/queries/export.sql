@@ -1,12 +1,12 @@
 -- The results table with its raw samples, and on each run's first row all else about the run.
 WITH chosen AS (
     SELECT *, metric_key = min(metric_key) OVER (PARTITION BY run_key) AS opens_run
-    FROM store.named_results WHERE {where}
+    FROM ({results})
 ), noted AS (
     SELECT host_id, list({{unix_ms: epoch_ms(time), text: text, baseline: baseline}} ORDER BY time) AS notes
     FROM store.notes GROUP BY host_id
 ), about AS (
-    -- The JSON form of the message Run, with the host's labels and, once, its notes.
+    -- The JSON form of the message Run, with the host's labels and, once in a batch, its notes.
     SELECT run_key, to_json({{
         repeat: r.repeat, profile: r.profile, duration_ms: r.duration_ms,
         started: {{unix_ms: epoch_ms(r.agent_time), boot_id: r.boot_id}},
@@ -29,6 +29,8 @@ FROM (
     SELECT c.*, s.samples, if(opens_run, a.run, NULL) AS run
     FROM chosen c
     JOIN about a USING (run_key)
-    LEFT JOIN (FROM store.samples WHERE {with_samples}) s USING (run_key, metric_key)
+    LEFT JOIN (
+        FROM store.samples WHERE {with_samples} AND run_key IN (SELECT run_key FROM chosen)
+    ) s USING (run_key, metric_key)
 ) rows
 ORDER BY rows.time, run_key, metric_key

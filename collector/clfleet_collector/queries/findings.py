@@ -1,35 +1,24 @@
 """`query findings`."""
 
-from collections import defaultdict
-
+from clfleet_collector.queries import measurements
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_proto.findings import findings
-from clfleet_proto.table import Record, Table
+from clfleet_proto.table import Table, grouped
 
 _COLUMNS = (
-    *(
-        "host",
-        "device",
-        "model",
-        "platform",
-        "driver",
-        "topic",
-        "finding",
-        "device_id",
-        "driver_id",
-    ),
+    *("host", "device", "model", "platform", "driver"),
+    *("topic", "finding", "device_id", "driver_id"),
 )
 
 
-def of_comparison(comparison: Table) -> Table:
-    """The findings of each device and driver in `query compare`, given all metrics."""
-    devices: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
-    for record in comparison.records():
-        devices[record["device_id"], record["driver_id"]].append(record)
+def table(inquiry: Inquiry) -> Table:
+    """Of each device and driver in `query compare`, given all of its selected metrics."""
+    latest = measurements.compare(inquiry, inquiry.selection).records()
     return Table.of(
         _COLUMNS,
         (
             results[0] | {"topic": topic, "finding": statement}
-            for results in devices.values()
+            for results in grouped(latest, "device_id", "driver_id")
             for topic, statement in findings(results)
         ),
     )

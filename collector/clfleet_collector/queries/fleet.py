@@ -1,15 +1,15 @@
-"""`query devices` and `query jobs`."""
+"""What is where: devices, drivers and jobs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
-from clfleet_collector.queries.selection import Selection, names_devices
+from clfleet_collector.queries.inquiry import Inquiry
+from clfleet_collector.queries.selection import among, names_devices
 from clfleet_collector.queries.statements import fetch, statement
-from clfleet_collector.store.jobs import TaskRow
-from clfleet_collector.store.members import Member
-from clfleet_collector.store.results import Connection
+from clfleet_collector.store.jobs import Jobs
+from clfleet_collector.store.members import Members
+from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, Table, iso_time
-from clfleet_proto.v1.admin_pb2 import Selector
 from clfleet_proto.v1.fleet_pb2 import Progress
 from clfleet_proto.v1.results_pb2 import Plan
 from clfleet_proto.vocabulary import OPEN_TASK_STATES
@@ -26,22 +26,19 @@ _JOB_COLUMNS = (
 )
 
 
-def host_names(connection: Connection) -> dict[str, str]:
-    return dict(connection.execute("SELECT host_id, name FROM store.hosts").fetchall())
-
-
 def pairs_text(pairs: dict[str, str]) -> str | None:
     return ",".join(f"{key}={value}" for key, value in sorted(pairs.items())) or None
 
 
-def devices(
-    connection: Connection,
-    selector: Selector,
-    selection: Selection,
-    agents: Sequence[Member],
-    online: Collection[str],
-) -> Table:
+def devices(inquiry: Inquiry) -> Table:
     """A host also gets a row for each of its problems, and one if it has never reported."""
+    connection, selector, selection = (
+        inquiry.connection,
+        inquiry.request.selector,
+        inquiry.selection,
+    )
+    with inquiry.control() as control:
+        agents = Members(control).fleet()
     by_host: defaultdict[str, list[Record]] = defaultdict(list)
     for record in fetch(connection, statement("devices", where=selection.devices())).records():
         by_host[record["host_id"]].append(record)
@@ -50,7 +47,9 @@ def devices(
         query = "SELECT host_id, source || ': ' || cause AS problem, cure FROM store.problems"
         for record in fetch(connection, query).records():
             by_host[record["host_id"]].append(record)
-    states = {agent.host_id: "online" if agent.id in online else "offline" for agent in agents}
+    states = {
+        agent.host_id: "online" if agent.id in inquiry.online else "offline" for agent in agents
+    }
     silent = [{"problem": "has never reported", "cure": "start `agent serve` there"}]
     query = "SELECT host_id, name, labels FROM store.hosts WHERE ? OR NOT retired ORDER BY name"
     hosts = connection.execute(query, [bool(selector.hosts)])
@@ -64,20 +63,46 @@ def devices(
     return Table.of(_DEVICE_COLUMNS, records)
 
 
-def jobs(
-    connection: Connection,
-    selector: Selector,
-    selection: Selection,
-    tasks: Sequence[TaskRow],
-    online: Mapping[str, Progress],
-) -> Table:
+def _of_epochs(name: str, inquiry: Inquiry) -> Table:
+    selection = inquiry.selection
+    sql = statement(
+        name, devices=among("device_key", selection.device_keys), where=selection.devices()
+    )
+    return fetch(inquiry.connection, sql)
+
+
+def drivers(inquiry: Inquiry) -> Table:
+    return _of_epochs("drivers", inquiry)
+
+
+def rollout(inquiry: Inquiry) -> Table:
+    return _of_epochs("rollout", inquiry)
+
+
+def require_job(inquiry: Inquiry) -> None:
+    """Any that is selected must be known, if only from imported runs."""
+    job_id, query = inquiry.request.selector.job_id, "FROM store.runs WHERE job_id = ? LIMIT 1"
+    if job_id and not inquiry.connection.execute(query, [job_id]).fetchall():
+        with inquiry.control() as control:
+            if not Jobs(control).tasks(job_id):
+                raise BadInput(f"there is no job {job_id!r}; see `collector query jobs`")
+
+
+def jobs(inquiry: Inquiry) -> Table:
     """One row per job and host, oldest first."""
-    names = host_names(connection)
+    connection, selector, selection = (
+        inquiry.connection,
+        inquiry.request.selector,
+        inquiry.selection,
+    )
+    with inquiry.control() as control:
+        tasks = Jobs(control).tasks(selector.job_id, selector.since_unix_ms / 1000)
+    names, job_ids = inquiry.host_names, list({task.job_id for task in tasks})
     query = (
         "SELECT job_id, host_id, count(*) FROM store.runs JOIN store.devices USING (device_key)"
-        " WHERE $job IN ('', job_id) GROUP BY ALL"
+        " WHERE job_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL"
     )
-    runs = {r[:2]: r[2] for r in connection.execute(query, {"job": selector.job_id}).fetchall()}
+    runs = {row[:2]: row[2] for row in connection.execute(query, [job_ids]).fetchall()}
     until_ms = selector.until_unix_ms if selector.HasField("until_unix_ms") else float("inf")
 
     def records() -> Iterator[Record]:
@@ -88,7 +113,7 @@ def jobs(
                 and selector.since_unix_ms <= created_ms <= until_ms
             ):
                 plan = Plan.FromString(task.plan)
-                progress = online.get(task.member_id)
+                progress = inquiry.online.get(task.member_id)
                 at_it = (
                     progress
                     if progress and (progress.job_id, task.state) == (task.job_id, "running")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.statements import fetch
 from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record, Table
@@ -31,5 +32,5 @@ class Known:
         return {"finding": key, "known": known, "subject": subject, "severity_pct": severity}
 
 
-def acks(connection: Connection) -> Table:
-    return fetch(connection, "FROM store.acks ORDER BY time, subject, metric")
+def acks(inquiry: Inquiry) -> Table:
+    return fetch(inquiry.connection, "FROM store.acks ORDER BY time, subject, metric")

@@ -1,8 +1,12 @@
 -- Devices that are gone with no other in their place, and the metrics that they last gave.
 WITH last_runs AS (
     SELECT device_key, arg_max(driver_key, (time, run_key)) AS driver_key, max(time) AS time,
-           min(time) AS first_time
-    FROM store.runs GROUP BY device_key
+           min(first_time) AS first_time
+    FROM (
+        SELECT device_key, driver_key, max(time) AS time, min(time) AS first_time,
+               max(run_key) AS run_key
+        FROM store.runs GROUP BY ALL
+    ) GROUP BY device_key
 ), seen AS (
     SELECT l.*, d.host_id, d.model, d.type, v.driver_id, v.platform,
            h.inventory_digest NOT NULL AS has_inventory
@@ -32,13 +36,20 @@ WITH last_runs AS (
     WHERE NOT s.has_inventory AND o.driver_id <> s.driver_id AND r.time > s.time AND r.time <= o.time
         AND NOT EXISTS (FROM seen n WHERE n.host_id = s.host_id AND n.first_time > s.time)
     GROUP BY ALL HAVING count(*) >= 2 * count(DISTINCT o.device_key)
+), gone AS MATERIALIZED (
+    FROM unlisted UNION ALL FROM left_behind
+), theirs AS NOT MATERIALIZED (
+    FROM store.runs SEMI JOIN gone USING (device_key, driver_key)
+), latest AS (
+    SELECT device_key, metric_key, arg_max(status, (time, run_key)) AS status
+    FROM store.readings JOIN store.last_runs('theirs') USING (run_key) GROUP BY ALL
 )
 SELECT g.device_key, g.driver_key, g.new_key, g.problem,
        coalesce(n.driver_id <> g.driver_id, g.problem NOT NULL) AS by_a_driver,
        epoch_ms(g.time) AS time_ms, list(DISTINCT l.metric_key) AS metric_keys,
        h.name AS host, d.name AS device, g.model, g.host_id, d.device_id
-FROM (FROM unlisted UNION ALL FROM left_behind) g
-JOIN store.latest l ON l.device_key = g.device_key AND l.driver_key = g.driver_key
+FROM gone g
+JOIN latest l ON l.device_key = g.device_key
 JOIN store.devices d ON d.device_key = g.device_key
 JOIN store.hosts h ON h.host_id = g.host_id
 LEFT JOIN store.drivers n ON n.driver_key = g.new_key

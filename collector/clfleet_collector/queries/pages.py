@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator
 
-from clfleet_proto.table import Table
+from clfleet_proto.table import Table, chained
 from clfleet_proto.v1.admin_pb2 import Page
 
 _PAGE_ROWS = 2048
@@ -24,6 +24,4 @@ def to_pages(table: Table) -> Iterator[Page]:
 
 
 def from_pages(pages: Iterator[Page]) -> Table:
-    first = next(pages)
-    batches = (json.loads(page.rows_json) for page in itertools.chain([first], pages))
-    return Table(list(first.columns), itertools.chain.from_iterable(batches))
+    return chained(Table(list(page.columns), json.loads(page.rows_json)) for page in pages)

@@ -1,24 +1,23 @@
 """`query regressions`, and `query drivers` with a base and a new driver."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from clfleet_collector.analysis.history import OK, WINDOW_RUNS
-from clfleet_collector.analysis.verdicts import Verdict, judge
-from clfleet_collector.queries import circumstances, rollouts
+from clfleet_collector.queries import rollouts
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.known import Known
 from clfleet_collector.queries.lost import Lost, lost_devices
+from clfleet_collector.queries.memos import Memo, Memos
 from clfleet_collector.queries.rollouts import Rollout
-from clfleet_collector.queries.selection import Selection, driver_keys
+from clfleet_collector.queries.selection import driver_keys
 from clfleet_collector.queries.timeline import Timeline
-from clfleet_collector.store.results import Connection
-from clfleet_proto.console.text import counted, some_of
+from clfleet_proto.console.text import some_of
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, Table, iso_time
-from clfleet_proto.v1.admin_pb2 import QueryRequest
-from clfleet_proto.vocabulary import DRIVER_THRESHOLD_PCT, VERDICTS
+from clfleet_proto.vocabulary import BAD_VERDICTS, DRIVER_THRESHOLD_PCT, VERDICTS
 
 COLUMNS = (
     *("model", "metric", "from_driver", "to_driver", "verdict"),
@@ -26,67 +25,73 @@ COLUMNS = (
     *("note", "caveat", "platform", "changed", "no_data", "open", "known", "finding"),
     *("from_driver_id", "to_driver_id"),
 )
+_CELLS = (
+    *("metric", "verdict", "change_pct", "ci_low_pct", "ci_high_pct"),
+    *("hosts", "controls", "note", "no_data", "open"),
+)
 _NO_DRIVER = "none"
 _NAMED = 5
-# A shape has changed when the one that mostly won has become rare.
-_MOSTLY, _RARELY = 0.6, 0.2
 
 
-def records(connection: Connection, request: QueryRequest, selection: Selection) -> list[Record]:
+def table(inquiry: Inquiry) -> Table:
+    return Table.of([*COLUMNS, *["count"] * inquiry.request.brief], records(inquiry))
+
+
+def records(inquiry: Inquiry) -> list[Record]:
     """Worst first, a rollout at a time. Findings have the columns that `ack` needs as well."""
-    timeline = Timeline(connection, selection)
-    threshold = request.threshold_pct if request.HasField("threshold_pct") else DRIVER_THRESHOLD_PCT
-    lost = [lost for lost in lost_devices(connection, selection) if lost.by_a_driver]
-    if request.name == "drivers":
-        base, new = sides(timeline, request, selection)
-        found = rollouts.between(timeline, selection, base, new)
-        lost = [
-            x for x in lost if x.driver_key in new or (x.driver_key in base and x.new_key in new)
-        ]
-    else:
-        found = rollouts.in_history(
-            timeline, selection, request.selector.since_unix_ms, in_use=request.in_use
-        )
-        lost = [
-            x for x in lost if selection.has_driver(x.driver_key) or selection.has_driver(x.new_key)
-        ]
-    rows = {
-        _key(r): r for rollout in found for r in _Judged(timeline, rollout, threshold).records()
-    }
-    for row in _lost_records(timeline, lost):
-        rows[_key(row)] = rows.get(_key(row), row) | {
-            k: row[k] for k in ("verdict", "note", "hosts")
-        }
-
-    wanted = {row.name for key, row in timeline.metrics.items() if selection.has_metric(key)}
-    shown, known = [row for row in rows.values() if row["metric"] in wanted], Known(connection)
-    for row in shown:
+    with inquiry.snapshot() as memos:
+        selection, timeline = inquiry.selection, Timeline(inquiry, inquiry.selected_models())
+        lost = [one for one in lost_devices(inquiry.connection, selection) if one.by_a_driver]
+        if inquiry.request.name == "drivers":
+            base, new = sides(inquiry)
+            found = rollouts.between(timeline, base, new)
+            lost = [
+                x
+                for x in lost
+                if x.driver_key in new or (x.driver_key in base and x.new_key in new)
+            ]
+        else:
+            found = rollouts.in_history(timeline)
+            lost = [x for x in lost if any(map(selection.has_driver, (x.driver_key, x.new_key)))]
+        wanted = {row.name for key, row in inquiry.metrics.items() if selection.has_metric(key)}
+        gone = [row for row in _lost_records(inquiry, lost) if row["metric"] in wanted]
+        events, rows = set(map(_event, gone)), {}
+        for rollout in found:
+            about, verdicts = _judged(timeline, rollout, memos)
+            verdicts = [cells for cells in verdicts if cells[0] in wanted]
+            brief = inquiry.request.brief and _event(about) not in events
+            for cells in _folded(verdicts) if brief else map(_named, verdicts):
+                rows[*_event(about), cells["metric"] or cells["verdict"]] = about | cells
+        for row in gone:
+            key = (*_event(row), row["metric"])
+            rows[key] = rows.get(key, row) | {
+                k: row[k] for k in ("verdict", "note", "hosts", "gone")
+            }
+        known = Known(inquiry.connection)
+    for row in rows.values():
         row["known"] = False
-        if row["verdict"] in ("regressed", "broken") or row["no_data"]:
-            # Without the new driver, so that tomorrow's build does not raise it afresh.
-            identity = (row["model"], row["from_driver_id"])
+        if row["verdict"] in BAD_VERDICTS or row["no_data"]:
+            # Without the new driver, so that tomorrow's build does not raise it afresh. A build
+            # that
+            # lost the device is another trouble, and knowing of it excuses no later regression.
+            identity = (row["model"], row["from_driver_id"], *["gone"] * ("gone" in row))
             subject = "{model}, from {from_driver}".format_map(row)
             row |= known.columns(subject, identity, row, valued=row["verdict"] == "regressed")
-    return _worst_first(shown)
+    return _worst_first(rows.values())
 
 
-def table(connection: Connection, request: QueryRequest, selection: Selection) -> Table:
-    return Table.of(COLUMNS, records(connection, request, selection))
-
-
-def sides(timeline: Timeline, request: QueryRequest, selection: Selection) -> list[set[int]]:
-    found = []
+def sides(inquiry: Inquiry) -> list[set[int]]:
+    """The keys of the drivers that --base and --new name."""
+    request, found = inquiry.request, []
     for flag, pattern in (("--base", request.base), ("--new", request.new)):
         try:
-            keys = set(
-                filter(selection.has_driver, driver_keys(timeline.connection, [pattern]) or ())
-            )
+            keys = driver_keys(inquiry.connection, [pattern]) or set()
         except BadInput:
             if not (request.gate and flag == "--new"):
                 raise
             keys = set()
         # A name goes before a version that some labelled build has too.
-        rows = [timeline.drivers[key] for key in keys]
+        rows = [inquiry.drivers[key] for key in keys if inquiry.selection.has_driver(key)]
         rows = [r for r in rows if pattern == r.name] or rows
         rows = [r for r in rows if pattern.lower() == (r.label or r.version).lower()] or rows
         if len(names := sorted({row.label or row.version for row in rows})) > 1:
@@ -98,29 +103,54 @@ def sides(timeline: Timeline, request: QueryRequest, selection: Selection) -> li
 
 
 def _event(row: Record) -> tuple[str, ...]:
-    return tuple(
-        row[c] for c in ("model", "from_driver", "to_driver", "from_driver_id", "to_driver_id")
+    return (
+        row["model"],
+        row["from_driver"],
+        row["to_driver"],
+        row["from_driver_id"],
+        row["to_driver_id"],
     )
 
 
-def _key(row: Record) -> tuple[str, ...]:
-    return (*_event(row), row["metric"])
+def _worst_first(rows: Iterable[Record]) -> list[Record]:
+    def badness(row: Record) -> tuple[object, ...]:
+        return (
+            VERDICTS.index(row["verdict"]),
+            row["change_pct"] or 0,
+            row["changed"],
+            _event(row),
+            row["metric"],
+        )
+
+    events = defaultdict(list)
+    for row in sorted(rows, key=badness):
+        events[_event(row)].append(row)
+    return [row for own in events.values() for row in own]
 
 
-def _worst_first(rows: list[Record]) -> list[Record]:
-    rows.sort(
-        key=lambda r: (VERDICTS.index(r["verdict"]), r["change_pct"] or 0, r["changed"], _key(r))
-    )
-    place: dict[tuple[str, ...], int] = {}
-    for row in rows:
-        place.setdefault(_event(row), len(place))
-    return sorted(rows, key=lambda row: place[_event(row)])
+def _named(cells: Sequence[Any]) -> Record:
+    return dict(zip(_CELLS, cells, strict=True), count=1)
 
 
-def _about(timeline: Timeline, device_key: int, base_key: int, new_key: int | None) -> Record:
-    base, new = timeline.drivers[base_key], timeline.drivers.get(new_key or 0)
+def _folded(verdicts: Iterable[Sequence[Any]]) -> Iterator[Record]:
+    """The findings, and one row with no metric for all others that have the same verdict."""
+    others = defaultdict(list)
+    for cells in verdicts:
+        if cells[1] in BAD_VERDICTS or cells[-2]:
+            yield _named(cells)
+        else:
+            others[cells[1]].append(cells)
+    for verdict, alike in others.items():
+        _, _, changes, _, _, hosts, controls, *_ = zip(*alike, strict=True)
+        worst = min((change for change in changes if change is not None), default=None)
+        cells = ("", verdict, worst, None, None, max(hosts), max(controls), None, False, False)
+        yield _named(cells) | {"count": len(alike)}
+
+
+def _about(inquiry: Inquiry, device_key: int, base_key: int, new_key: int | None) -> Record:
+    base, new = inquiry.drivers[base_key], inquiry.drivers.get(new_key or 0)
     return {
-        "model": timeline.devices[device_key].model,
+        "model": inquiry.devices[device_key].model,
         "platform": " to ".join(dict.fromkeys((base.platform, (new or base).platform))),
         "from_driver": base.name,
         "from_driver_id": base.id,
@@ -129,156 +159,86 @@ def _about(timeline: Timeline, device_key: int, base_key: int, new_key: int | No
     }
 
 
-def _lost_records(timeline: Timeline, lost: Iterable[Lost]) -> Iterator[Record]:
+def _lost_records(inquiry: Inquiry, lost: Iterable[Lost]) -> Iterator[Record]:
     hit: defaultdict[tuple[str, ...], list[tuple[Lost, Record]]] = defaultdict(list)
     for one in lost:
-        about = _about(timeline, one.device_key, one.driver_key, one.new_key)
-        for name in {timeline.metrics[key].name for key in one.metric_keys}:
+        about = _about(inquiry, one.device_key, one.driver_key, one.new_key)
+        for name in {inquiry.metrics[key].name for key in one.metric_keys}:
             hit[(*_event(about), name)].append((one, about | {"metric": name}))
-    for (first, row), *others in hit.values():
-        devices = [timeline.devices[one.device_key] for one in (first, *(one for one, _ in others))]
-        names = sorted(f"{timeline.host_names[d.host_id]} {d.name}" for d in devices)
-        note = "; ".join(
-            filter(None, (f"the device is gone: {some_of(names, _NAMED)}", first.problem))
-        )
+    for own in hit.values():
+        (first, row), names = own[0], sorted(f"{one.host} {one.device}" for one, _ in own)
+        notes = (f"the device is gone: {some_of(names, _NAMED)}", first.problem)
         yield (
             dict.fromkeys(COLUMNS)
             | row
             | {
                 "verdict": "broken",
-                "note": note,
-                "hosts": len({device.host_id for device in devices}),
+                "gone": True,
+                "note": "; ".join(filter(None, notes)),
+                "hosts": len({one.host_id for one, _ in own}),
                 "controls": 0,
                 "changed": iso_time(first.time_ms),
                 "no_data": False,
                 "open": False,
+                "count": 1,
             }
         )
 
 
-class _Judged:
-    def __init__(self, timeline: Timeline, rollout: Rollout, threshold_pct: float) -> None:
-        self._timeline = timeline
-        self._rollout = rollout
-        self._verdicts = judge(rollout.runs.history, rollout.contrasts, threshold_pct)
+def _judged(timeline: Timeline, rollout: Rollout, memos: Memos) -> tuple[Record, list[list[Any]]]:
+    """What all of a rollout's rows share, and each one's own cells."""
+    inquiry, runs, base_runs, new_runs = (
+        timeline.inquiry,
+        rollout.runs,
+        rollout.base_runs,
+        rollout.new_runs,
+    )
+    threshold_pct = inquiry.threshold_pct(DRIVER_THRESHOLD_PCT)
 
-    def records(self) -> Iterator[Record]:
-        loaded, _, base_runs, new_runs = self._rollout
-        runs = loaded.runs
-        about = _about(
-            self._timeline,
-            runs["device_key"][new_runs[0]],
-            *runs["driver_key"][[base_runs.max(), new_runs.max()]],
-        )
+    def judge(events: set[tuple[str, ...]]) -> dict[tuple[str, ...], Record]:
+        from clfleet_collector.queries.judgement import Judgement
+
+        return dict.fromkeys(events, Judgement(timeline, rollout).found(threshold_pct))
+
+    keys = runs["device_key"][new_runs].tolist()
+    about = _about(inquiry, keys[0], *runs["driver_key"][[base_runs.max(), new_runs.max()]])
+    manner = (inquiry.request.name == "drivers", threshold_pct, inquiry.selection.run_conditions)
+    memo = Memo((_event(about), keys, manner), rollout.stamp())
+    (found,) = memos.recall({_event(about): memo}, judge).values()
+    if found["verdicts"]:
         about["changed"] = iso_time(int(runs["time_ms"][np.maximum(base_runs, new_runs).min()]))
-        about["caveat"] = self._caveat()
+        about["caveat"] = "; ".join(_caveats(inquiry, rollout, found)) or None
+    if found["verdicts"] and inquiry.request.in_use:
+        # For the daemon: each device, and whether more runs of it would count.
+        wanting = found["unfilled"] & (runs["replaced_ms"][new_runs] < 0)
+        about["devices"] = [(inquiry.devices[key], w) for key, w in zip(keys, wanting, strict=True)]
         about["last_changed_ms"] = int(runs["time_ms"][new_runs].max())
-        # For the daemon: each device's host and locator, and whether more runs of it would count.
-        devices = (self._timeline.devices[key] for key in runs["device_key"][new_runs])
-        unfilled = ((self._rollout.contrasts.new >= 0).sum(-1).max(-1) < WINDOW_RUNS) & (
-            runs["replaced_ms"][new_runs] < 0
-        )
-        about["devices"] = [
-            (d.host_id, d.locator, u) for d, u in zip(devices, unfilled, strict=True)
-        ]
-        versions = defaultdict(list)
-        for verdict in self._verdicts:
-            versions[loaded.metrics[verdict.metric].name].append(verdict)
-        for name, verdicts in versions.items():
-            yield about | {"metric": name} | self._settled(verdicts)
+    return about, found["verdicts"]
 
-    def _settled(self, versions: list[Verdict]) -> Record:
-        """Of a metric's versions, the newest that both drivers ran speaks."""
-        metrics, (_, contrasts, _, _) = self._rollout.runs.metrics, self._rollout
-        versions.sort(key=lambda v: (metrics[v.metric].version, v.metric), reverse=True)
-        both = [
-            v
-            for v in versions
-            if (
-                (contrasts.base[:, v.metric] >= 0).any(-1)
-                & (contrasts.new[:, v.metric] >= 0).any(-1)
-            ).any()
-        ]
-        verdict = (both or versions)[0]
-        notes, no_data = [*verdict.notes, *self._shape_notes(verdict)], not verdict.has_new
-        if not both and len(versions) > 1:
-            new, old = (metrics[v.metric] for v in versions[:2])
-            what = (
-                f"version ({old.version}, {new.version})" if old.version != new.version else "unit"
-            )
-            notes, no_data = [f"the metric's {what} changed too, so it is not compared"], False
-            verdict = verdict._replace(verdict="inconclusive", open=False)
-        return verdict._asdict() | {
-            "metric": metrics[verdict.metric].name,
-            "note": "; ".join(notes) or None,
-            "no_data": no_data and verdict.verdict == "inconclusive",
-        }
 
-    def _shape_notes(self, verdict: Verdict) -> Iterator[str]:
-        loaded, contrasts, _, _ = self._rollout
-        results = loaded.history.results
-        base, new = (window[:, verdict.metric] for window in (contrasts.base, contrasts.new))
-        base, new = (window[results.status[window] == OK] for window in (base, new))
-        for column, values in (("variant", loaded.variant), ("size_bytes", loaded.size_bytes)):
-            if not (base.size and new.size) or values[base[0]] == values[new[0]] == values[new[-1]]:
-                continue
-            (old, wins), (now, _) = (
-                Counter(values[w].tolist()).most_common(1)[0] for w in (base, new)
-            )
-            if wins >= _MOSTLY * base.size and (values[new] == old).mean() <= _RARELY:
-                was, became = (
-                    self._cell(column, window[values[window] == value][0])
-                    for window, value in ((base, old), (new, now))
-                )
-                if was and became:
-                    what = "winning variant" if column == "variant" else "size in bytes"
-                    yield f"the {what} changed too, from {was} to {became}"
+def _caveats(inquiry: Inquiry, rollout: Rollout, found: Record) -> Iterator[str]:
+    build = rollout.runs["build"]
+    if build[rollout.base_runs[0]] == build[rollout.new_runs[0]]:
+        yield "both labels are on one build, so any change is the machine's or a setting's"
+    if rollout.pairs:
+        yield "measured side by side"
+        return
+    if not any(cells[_CELLS.index("controls")] for cells in found["verdicts"]):
+        yield "no controls, so whatever else changed then counts as the driver's doing"
+    if also := found["changed_too"] + _notes_between(inquiry, rollout):
+        yield f"changed too: {some_of(also, _NAMED)}"
 
-    def _cell(self, column: str, result: int) -> object:
-        loaded = self._rollout.runs
-        if column == "size_bytes":
-            return loaded.size_bytes[result] and f"{loaded.size_bytes[result]:,}"
-        results = loaded.history.results
-        keys = [
-            int(loaded.runs["run_key"][results.run[result]]),
-            loaded.metrics[results.metric[result]].key,
-        ]
-        query = "SELECT variant FROM store.measurements WHERE run_key = ? AND metric_key = ?"
-        return self._timeline.connection.execute(query, keys).fetchall()[0][0]
 
-    def _caveat(self) -> str | None:
-        loaded, contrasts, base_runs, new_runs = self._rollout
-        if contrasts.paired:
-            return "measured side by side"
-        keys = loaded.runs["run_key"][np.array([base_runs, new_runs])]
-        contexts = circumstances.of_runs(self._timeline.connection, keys.flat)
-        changed = {
-            (text, host)
-            for (base, new), host in zip(keys.T.tolist(), contrasts.host, strict=True)
-            for text in circumstances.differences(contexts[base], contexts[new])
-        }
-        also = [
-            f"{text} on {counted(hosts, 'host')}"
-            for text, hosts in Counter(text for text, _ in sorted(changed)).most_common()
-        ] + self._notes_between()
-        parts = (
-            []
-            if any(v.controls for v in self._verdicts)
-            else ["no controls, so whatever else changed then counts as the driver's doing"]
-        )
-        parts += [f"changed too: {some_of(also, _NAMED)}"] * bool(also)
-        return "; ".join(parts) or None
-
-    def _notes_between(self) -> list[str]:
-        loaded, _, base_runs, new_runs = self._rollout
-        query = "SELECT host_id, epoch_ms(time), text FROM store.notes ORDER BY time"
-        notes = self._timeline.connection.execute(query).fetchall()
-        spans = np.sort(loaded.runs["time_ms"][np.array([base_runs, new_runs])], 0).T.tolist()
-        hosts = [self._timeline.devices[key].host_id for key in loaded.runs["device_key"][new_runs]]
-        found = (
-            f"{text!r} on {self._timeline.host_names[host]}"
-            for host, (start, end) in zip(hosts, spans, strict=True)
-            for owner, time_ms, text in notes
-            if owner == host and start <= time_ms <= end
-        )
-        return list(dict.fromkeys(found))
+def _notes_between(inquiry: Inquiry, rollout: Rollout) -> list[str]:
+    if not inquiry.notes:
+        return []
+    runs = rollout.runs
+    spans = np.sort(runs["time_ms"][np.array([rollout.base_runs, rollout.new_runs])], 0).T.tolist()
+    hosts = [inquiry.devices[key].host_id for key in runs["device_key"][rollout.new_runs]]
+    found = (
+        f"{note.text!r} on {inquiry.host_names[host]}"
+        for host, (start, end) in zip(hosts, spans, strict=True)
+        for note in inquiry.notes.get(host, ())
+        if start <= note.unix_ms <= end
+    )
+    return list(dict.fromkeys(found))

@@ -1,7 +1,9 @@
 -- How many hosts of each model had each driver, after each day on which that changed.
-WITH spans AS (
+WITH theirs AS NOT MATERIALIZED (
+    FROM store.runs WHERE {devices}
+), spans AS (
     SELECT d.model, e.platform, v.driver, d.host_id, e.first_run, e.replaced_at, e.last_run
-    FROM store.epochs e
+    FROM store.epochs_of('theirs') e
     JOIN (
         SELECT driver_id, max(driver_key) AS driver_key, arg_max(name, driver_key) AS driver
         FROM store.drivers GROUP BY ALL

@@ -1,144 +1,189 @@
-"""Which devices went from which driver to which, and the contrasts that they offer."""
+"""Which devices went from which driver to which, and the runs that can tell what that did."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from clfleet_collector.analysis.contrasts import Contrasts, across_changes, pair_runs, side_by_side
-from clfleet_collector.analysis.history import WINDOW_RUNS, Ints, Mask
-from clfleet_collector.queries.selection import Selection
-from clfleet_collector.queries.timeline import Slice, Timeline, ends, is_large, numbered
+from clfleet_collector.analysis.history import (
+    LEAST_SLACK_MS,
+    SLACK_SHARE,
+    WINDOW_RUNS,
+    History,
+    Ints,
+    Mask,
+)
+from clfleet_collector.queries.timeline import (
+    Columns,
+    Timeline,
+    epoch_tracks,
+    numbered,
+    places_by,
+    some,
+    track_ends,
+    tracked,
+)
 
-# A window's runs, and some more in place of those that were busy.
-_SPARE_RUNS = WINDOW_RUNS + 2
+# How far back a device's runs under any driver are read, where its windows cannot tell its noise.
+_PAST_RUNS = 4 * WINDOW_RUNS
+Pairs = list[list[tuple[int, int]]]
 
 
-class Rollout(NamedTuple):
-    runs: Slice
-    contrasts: Contrasts
-    # Per contrast, the runs that stand nearest to each other under the two drivers.
+@dataclass
+class Rollout:
+    # Only those that can matter, which the other fields are places in.
+    runs: Columns
+    # Per device and change, the runs that stand nearest to each other under the two drivers.
     base_runs: Ints
     new_runs: Ints
+    # Per device, if the drivers took turns.
+    pairs: Pairs = field(default_factory=list)
+
+    def contrasts(self, history: History) -> Contrasts:
+        if self.pairs:
+            return side_by_side(history, self.pairs)
+        track = self.runs["track"]
+        return across_changes(history, track[self.base_runs], track[self.new_runs])
+
+    def stamp(self) -> bytes:
+        """It changes with anything that the verdicts depend on, but not with later history."""
+        runs, digest = self.runs, hashlib.sha256(repr(self.pairs).encode())
+        # The numbers of hosts and tracks move as others are added, and only their order counts.
+        orders = (np.unique(runs[name], return_inverse=True)[1] for name in ("host_id", "track"))
+        for column in (runs["mark"], runs["baseline"], *orders, self.base_runs, self.new_runs):
+            digest.update(column.tobytes())
+        return digest.digest()
 
 
-def _rollout(runs: Slice, contrasts: Contrasts) -> Rollout:
-    own = runs.history.track_runs
-    ends = [
-        (own[base][-1], own[new][0]) if own[base][0] < own[new][0] else (own[base][0], own[new][-1])
-        for base, new in zip(
-            contrasts.base_track.tolist(), contrasts.new_track.tolist(), strict=True
-        )
-    ]
-    return Rollout(runs, contrasts, *np.transpose(ends))
+class _Group:
+    """One model's runs, with their tracks."""
+
+    def __init__(self, runs: Columns, track: Ints) -> None:
+        self.runs = tracked(runs, track)
+        self.first, self.last = track_ends(track)
+        self.by_device = np.argsort(runs["device_key"], kind="stable")
+        self._place_by_device = np.argsort(self.by_device)
+
+    def rollout(self, base: Ints, new: Ints, pairs: Pairs | None = None) -> Rollout:
+        """From the tracks under each driver."""
+        forward = self.first[base] < self.first[new]
+        earlier, later = np.where(forward, [base, new], [new, base])
+        if pairs:
+            near = self._on(earlier) | self._on(later)
+        else:
+            old = self._on(earlier) & (self.runs["after"] < WINDOW_RUNS)
+            young = self._on(later) & (self.runs["before"] < WINDOW_RUNS)
+            near = old | young | self._beside(old, young)
+            near[self._past(self.first[later], old)] = True
+        ends = [self.last[earlier], self.first[later]]
+        kept = np.flatnonzero(near)
+        base_runs, new_runs = np.searchsorted(kept, np.where(forward, ends, ends[::-1]))
+        placed = [np.searchsorted(kept, own).tolist() for own in pairs or ()]
+        return Rollout(some(self.runs, kept), base_runs, new_runs, placed)
+
+    def _on(self, tracks: Ints) -> Mask:
+        chosen = np.zeros(len(self.first), bool)
+        chosen[tracks] = True
+        return chosen[self.runs["track"]]
+
+    def _beside(self, old: Mask, young: Mask) -> Mask:
+        """Whatever ran over the same days as these windows, and so may be a control."""
+        time_ms, own = self.runs["time_ms"], self.by_device[(old | young)[self.by_device]]
+        gaps = np.diff(time_ms[own])[np.diff(self.runs["device_key"][own]) == 0]
+        slack_ms = max(SLACK_SHARE * _extent(gaps)[1], LEAST_SLACK_MS)
+        near = np.zeros(len(time_ms), bool)
+        for start, end in (_extent(time_ms[window]) for window in (old, young)):
+            near[
+                slice(*np.searchsorted(time_ms, [int(start - slack_ms), int(end + slack_ms) + 1]))
+            ] = True
+        return near
+
+    def _past(self, changes: Ints, old: Mask) -> Ints:
+        """The runs before those of the changes that have a short window."""
+        device = self.runs["device_key"]
+        sizes = np.bincount(device[old], minlength=device[changes].max() + 1)
+        short = changes[sizes[device[changes]] < WINDOW_RUNS, None]
+        before = self.by_device[np.maximum(self._place_by_device[short] - np.arange(_PAST_RUNS), 0)]
+        return np.asarray(before[device[before] == device[short]])
 
 
-def _changes(runs: dict[str, Ints], selection: Selection) -> Iterator[tuple[int, int]]:
-    """Where an epoch began as another ended: the last run of the old, and the first of the new."""
-    _, firsts = np.unique(runs["epoch"], return_index=True)
-    _, from_end = np.unique(runs["epoch"][::-1], return_index=True)
-    device, time_ms = runs["device_key"], runs["time_ms"]
-    starts = defaultdict(list)
-    for first in np.sort(firsts).tolist():
-        starts[device[first]].append(first)
-    for last in (len(device) - 1 - from_end).tolist():
-        if runs["replaced_ms"][last] >= 0 and selection.has_device(device[last]):
-            later = (run for run in starts[device[last]] if run > last)
-            first = next((run for run in later if time_ms[run] >= runs["replaced_ms"][last]), None)
-            # A driver that ran in between was installed all along, and so is no successor.
-            alone = first is not None and not (device[last + 1 : first] == device[last]).any()
-            if first is not None and alone and runs["baseline"][first] == runs["baseline"][last]:
-                yield last, first
+def _extent(values: Ints) -> tuple[int, int]:
+    """Without a hundredth at each end: a host that was off for a year need not bring it along."""
+    ordered, cut = np.sort(values), len(values) // 100
+    return int(ordered[cut]), int(ordered[-1 - cut])
 
 
-def in_history(
-    timeline: Timeline, selection: Selection, since_ms: int, *, in_use: bool
-) -> Iterator[Rollout]:
-    """One per model and pair of drivers, if any of its changes came since then."""
-    for chosen in timeline.groups("model", "platform"):
-        runs = {name: column[chosen] for name, column in timeline.runs.items()}
-        pairs = defaultdict(list)
-        for last, first in _changes(runs, selection):
-            if runs["driver_id"][last] != runs["driver_id"][first]:
-                pairs[runs["driver_id"][last], runs["driver_id"][first]].append((last, first))
-        wanted = [
-            changes
-            for changes in map(np.array, pairs.values())
-            if runs["time_ms"][changes].max() >= since_ms
-            and not (in_use and (runs["replaced_ms"][changes[:, 1]] >= 0).all())
-            and any(map(selection.has_driver, runs["driver_key"][changes].flat))
-        ]
-        whole = timeline.load(chosen) if wanted and not is_large(chosen) else None
-        for changes in wanted:
-            near = np.ones(len(runs["epoch"]), bool) if whole else _near(runs, changes)
-            loaded = whole or timeline.load(_within(chosen, near))
-            if loaded.metrics:
-                tracks = loaded.history.runs.track[(np.cumsum(near) - 1)[changes]]
-                yield _rollout(loaded, across_changes(loaded.history, *tracks.T))
+def _changes(group: _Group) -> Ints:
+    """Rows of an epoch's last run and, where that is its device's next, another's first."""
+    runs, last, first = group.runs, group.by_device[:-1], group.by_device[1:]
+    turns = np.flatnonzero(runs["build"][last] != runs["build"][first])
+    old, new = (some(runs, side[turns]) for side in (last, first))
+    is_change = (
+        (old["device_key"] == new["device_key"])
+        & (old["baseline"] == new["baseline"])
+        & (old["replaced_ms"] >= 0)
+        & (old["replaced_ms"] <= new["time_ms"])
+        # A driver that ran before was installed all along, and so is no successor.
+        & (group.first[new["track"]] == first[turns])
+    )
+    return np.column_stack([last[turns[is_change]], first[turns[is_change]]])
 
 
-def _within(chosen: Mask, some: Mask) -> Mask:
-    """`some` has an element for each that is chosen."""
-    narrowed = chosen.copy()
-    narrowed[chosen] = some
-    return narrowed
-
-
-def _near(runs: dict[str, Ints], changes: Ints) -> Mask:
-    """The windows of these changes, and whatever else ran over the same days."""
-    old, new = (np.isin(runs["epoch"], runs["epoch"][side]) for side in changes.T)
-    windows = (old & ends(runs, 0, _SPARE_RUNS)) | (new & ends(runs, _SPARE_RUNS, 0))
-    windows[changes] = True
-    # A host that was off for a year need not bring that year along.
-    start, end = np.percentile(runs["time_ms"][windows], (1, 99))
-    return np.asarray(windows | ((start <= runs["time_ms"]) & (runs["time_ms"] <= end)))
+def in_history(timeline: Timeline) -> Iterator[Rollout]:
+    """One per model and pair of drivers, if any of its changes came since the selection's start."""
+    selection, in_use = timeline.inquiry.selection, timeline.inquiry.request.in_use
+    for runs in timeline.groups():
+        group = _Group(runs, epoch_tracks(runs))
+        found = _changes(group)
+        found = found[np.fromiter(map(selection.has_device, runs["device_key"][found[:, 0]]), bool)]
+        for changes in (found[own] for own in places_by(numbered(*runs["build"][found].T))):
+            if (
+                runs["time_ms"][changes].max() >= selection.since_ms
+                and not (in_use and (runs["replaced_ms"][changes[:, 1]] >= 0).all())
+                and any(map(selection.has_driver, runs["driver_key"][changes].flat))
+            ):
+                yield group.rollout(*group.runs["track"][changes].T)
 
 
 def between(
-    timeline: Timeline, selection: Selection, base_keys: Collection[int], new_keys: Collection[int]
+    timeline: Timeline, base_keys: Collection[int], new_keys: Collection[int]
 ) -> Iterator[Rollout]:
     """Of the devices that have run under both, in whichever order or side by side."""
-    everything = timeline.runs
-    is_base, is_new = (np.isin(everything["driver_key"], list(k)) for k in (base_keys, new_keys))
-    platforms = np.isin(everything["platform"], everything["platform"][is_base | is_new])
-    for model in timeline.groups("model"):
-        chosen = model & platforms
-        if is_large(chosen) and (times := everything["time_ms"][chosen & (is_base | is_new)]).size:
-            chosen &= (times[0] <= everything["time_ms"]) & (everything["time_ms"] <= times[-1])
-        if (
-            is_base[chosen].any()
-            and is_new[chosen].any()
-            and (loaded := timeline.load(chosen)).metrics
+    for runs in timeline.groups(by_platform=False):
+        either = np.isin(runs["driver_key"], [*base_keys, *new_keys])
+        runs = some(runs, np.isin(runs["platform"], np.unique(runs["platform"][either])))
+        is_base, is_new = (
+            np.isin(runs["driver_key"], list(keys)) for keys in (base_keys, new_keys)
+        )
+        if is_base.any() and is_new.any():
+            yield from _compare(timeline, runs, is_base, is_new)
+
+
+def _compare(timeline: Timeline, runs: Columns, is_base: Mask, is_new: Mask) -> Iterator[Rollout]:
+    track, driver = epoch_tracks(runs), runs["driver_key"]
+    spare, paired, apart = int(track.max()) + 1, defaultdict(list), defaultdict(list)
+    for own in places_by(numbered(runs["device_key"], runs["baseline"])):
+        base, new = own[is_base[own]], own[is_new[own]]
+        if not (
+            base.size
+            and new.size
+            and timeline.inquiry.selection.has_device(runs["device_key"][own[0]])
         ):
-            yield from _compare(loaded, selection, is_base[chosen], is_new[chosen])
-
-
-def _compare(loaded: Slice, selection: Selection, is_base: Mask, is_new: Mask) -> Iterator[Rollout]:
-    runs, track = loaded.runs, loaded.history.runs.track.copy()
-    unit = numbered(runs["device_key"], runs["baseline"])
-    paired, apart = defaultdict(list), defaultdict(list)
-    for own in (np.flatnonzero(unit == u) for u in np.intersect1d(unit[is_base], unit[is_new])):
-        if not selection.has_device(runs["device_key"][own[0]]):
             continue
         # Where several builds have had one name, it means the device's latest.
-        base, new = (
-            side[runs["driver_key"][side] == runs["driver_key"][side[-1]]]
-            for side in (own[is_base[own]], own[is_new[own]])
-        )
-        drivers = tuple(runs["driver_key"][[base[0], new[0]]])
+        base, new = (side[driver[side] == driver[side[-1]]] for side in (base, new))
+        drivers = (driver[base[0]], driver[new[0]])
         if pairs := pair_runs(base, new, runs["round"]):
-            paired[drivers].append(pairs)
+            paired[drivers].append((spare, pairs))
         else:
             base = base[base < new[0]] if base[0] < new[0] else base
             new = new[new < base[0]] if new[0] < base[0] else new
-            apart[drivers].append((base[0], new[0]))
-        track[base], track[new] = track.max() + 1, track.max() + 2
-    loaded = loaded.retracked(track)
-    for drivers in {**paired, **apart}:
-        if drivers in paired:
-            yield _rollout(loaded, side_by_side(loaded.history, paired[drivers]))
-        else:
-            yield _rollout(
-                loaded, across_changes(loaded.history, *track[np.array(apart[drivers])].T)
-            )
+            apart[drivers].append((spare, pairs))
+        track[base], track[new], spare = spare, spare + 1, spare + 2
+    group = _Group(runs, track)
+    for devices in (apart | paired).values():
+        bases = np.array([base for base, _ in devices])
+        yield group.rollout(bases, bases + 1, [pairs for _, pairs in devices if pairs])

@@ -1,13 +1,9 @@
 """`agents list`, `schedule list` and `alerts list`."""
 
-import sqlite3
-from collections.abc import Collection
-
 from clfleet_collector.queries.fleet import pairs_text
-from clfleet_collector.queries.selection import Selection
+from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.store.alerts import Alerts
 from clfleet_collector.store.members import Members, Standing
-from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record, Table, iso_time
 from clfleet_proto.v1.admin_pb2 import Selector
 
@@ -45,20 +41,19 @@ def _note(member: Standing) -> str | None:
     return "; ".join(filter(None, notes)) or None
 
 
-def agents(
-    connection: Connection,
-    control: sqlite3.Connection,
-    selection: Selection,
-    online: Collection[str],
-) -> Table:
+def agents(inquiry: Inquiry) -> Table:
     """People who logged in as well, unless hosts are selected."""
     query = "SELECT host_id, name, labels, retired FROM store.hosts"
-    hosts = {row[0]: row[1:] for row in connection.execute(query).fetchall()}
+    hosts = {row[0]: row[1:] for row in inquiry.connection.execute(query).fetchall()}
 
     def record(member: Standing) -> Record:
         name, labels, retired = hosts.get(member.host_id, (member.name, {}, False))
         state = (
-            "online" if member.id in online else "offline" if member.role == "agent" else "valid"
+            "online"
+            if member.id in inquiry.online
+            else "offline"
+            if member.role == "agent"
+            else "valid"
         )
         return member._asdict() | {
             "name": name,
@@ -71,9 +66,9 @@ def agents(
             "host_id": member.host_id or None,
         }
 
-    members = [
-        m for m in Members(control).standings() if not m.expires and selection.has_host(m.host_id)
-    ]
+    with inquiry.control() as control:
+        standings = Members(control).standings()
+    members = [m for m in standings if not m.expires and inquiry.selection.has_host(m.host_id)]
     return Table.of(
         _AGENT_COLUMNS,
         sorted(map(record, members), key=lambda r: (r["role"] != "agent", r["name"])),
@@ -87,25 +82,33 @@ def _selects(selector: Selector) -> str:
     return " ".join([*words, *[f"--type {selector.type}"] * bool(selector.type)]) or "all"
 
 
-def schedules(control: sqlite3.Connection) -> Table:
+def schedules(inquiry: Inquiry) -> Table:
     from clfleet_collector.store.schedules import Schedules
 
+    with inquiry.control() as control:
+        found = Schedules(control).all()
     rows = (
         (
             *(s.name, s.cron, s.time_zone, _time(due), s.spread_s, s.plan.profile),
             *(",".join(s.plan.metrics) or None, s.plan.repeat, _selects(s.selector)),
         )
-        for s, due in Schedules(control).all()
+        for s, due in found
     )
     return Table(_SCHEDULE_COLUMNS, list(rows))
 
 
-def webhooks(control: sqlite3.Connection) -> Table:
+def webhooks(inquiry: Inquiry) -> Table:
     from clfleet_collector.autopilot.webhooks import shown
 
-    alerts = Alerts(control)
-    rows = [
-        (hook.name, shown(hook.url), "slack" if hook.slack else "json", *alerts.standing(hook.name))
-        for hook in alerts.webhooks()
-    ]
+    with inquiry.control() as control:
+        alerts = Alerts(control)
+        rows = [
+            (
+                hook.name,
+                shown(hook.url),
+                "slack" if hook.slack else "json",
+                *alerts.standing(hook.name),
+            )
+            for hook in alerts.webhooks()
+        ]
     return Table(("name", "server", "form", "delivered", "waiting", "error"), rows)

@@ -1,6 +1,6 @@
 """Turning a user's selector into conditions on the store's keys."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from clfleet_proto.v1.admin_pb2 import Selector
 
 _SEE_DEVICES = "collector query devices"
 _SEE_METRICS = "agent bench --list"
+_FEW_KEYS = 16
 # None selects all.
 Keys = set[Any] | None
 
@@ -23,26 +24,30 @@ class Selection:
     device_keys: Keys = None
     driver_keys: Keys = None
     metric_keys: Keys = None
-    # Conditions on store.runs, and their parameters.
+    run_keys: Keys = None
+    since_ms: int = 0
+    # Further conditions on store.runs, and their parameters.
     run_conditions: list[str] = field(default_factory=list)
     parameters: dict[str, object] = field(default_factory=dict)
 
     def devices(self) -> str:
         """SQL for a row that has device_key and driver_key."""
         return (
-            f"{_among('device_key', self.device_keys)} AND {_among('driver_key', self.driver_keys)}"
+            f"{among('device_key', self.device_keys)} AND {among('driver_key', self.driver_keys)}"
+        )
+
+    def runs(self) -> str:
+        """SQL for a row of store.runs."""
+        since = [f"time >= epoch_ms({self.since_ms})"] * bool(self.since_ms)
+        return " AND ".join(
+            [self.devices(), among("run_key", self.run_keys), *since, *self.run_conditions]
         )
 
     def metrics(self) -> str:
-        return _among("metric_key", self.metric_keys)
+        return among("metric_key", self.metric_keys)
 
-    def results(self) -> str:
-        """SQL for a row that also has metric_key and run_key."""
-        conditions = [self.devices(), self.metrics()]
-        if self.run_conditions:
-            where = " AND ".join(self.run_conditions)
-            conditions.append(f"run_key IN (SELECT run_key FROM store.runs WHERE {where})")
-        return " AND ".join(conditions)
+    def clauses(self) -> dict[str, str]:
+        return {"runs": self.runs(), "metrics": self.metrics()}
 
     def has_host(self, host_id: str) -> bool:
         return self.host_ids is None or host_id in self.host_ids
@@ -57,10 +62,14 @@ class Selection:
         return self.metric_keys is None or key in self.metric_keys
 
 
-def _among(column: str, keys: Keys) -> str:
+def among(column: str, keys: Collection[Any] | None) -> str:
     if keys is None:
         return "true"
-    return f"{column} IN ({', '.join(str(int(key)) for key in sorted(keys))})" if keys else "false"
+    listed = ", ".join(str(int(key)) for key in sorted(keys))
+    if len(keys) > _FEW_KEYS:
+        # DuckDB skips blocks by a join's keys far better than by a long list.
+        return f"{column} IN (SELECT unnest('[{listed}]'::BIGINT[]))"
+    return f"{column} IN ({listed})" if listed else "false"
 
 
 def _both(first: Keys, second: Keys) -> Keys:
@@ -74,11 +83,6 @@ def names_devices(selector: Selector) -> bool:
 
 def names_drivers(selector: Selector) -> bool:
     return bool(selector.platforms or selector.drivers)
-
-
-def metric_keys(connection: Connection, names: Sequence[str]) -> set[int]:
-    rows = connection.execute("SELECT metric_key, name FROM store.metrics").fetchall()
-    return {key for key, name in rows if name in names}
 
 
 def _matching(
@@ -107,7 +111,7 @@ def resolve(connection: Connection, selector: Selector) -> Selection:
         return connection.execute(query).fetchall()
 
     matching = partial(_matching, connection)
-    selection = Selection()
+    selection = Selection(since_ms=selector.since_unix_ms)
     selection.host_ids = _both(
         matching("host", selector.hosts, "SELECT host_id, name, host_id FROM store.hosts"),
         _labelled(rows("SELECT host_id, labels FROM store.hosts"), selector.labels)
@@ -150,8 +154,6 @@ def _narrow_runs(connection: Connection, selector: Selector, selection: Selectio
         selection.run_conditions.append(condition)
         selection.parameters |= parameters
 
-    if selector.HasField("since_unix_ms"):
-        require("time >= $since", since=utc_moment(selector.since_unix_ms))
     if selector.HasField("until_unix_ms"):
         require("time <= $until", until=utc_moment(selector.until_unix_ms))
     if selector.job_id:

@@ -1,137 +1,134 @@
-"""The store's runs and results as arrays, for the analysis."""
+"""The store's runs as arrays, and the results of some of them, for the analysis."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clfleet_collector.analysis.history import OK, History, Ints, Mask, Results, Runs
-from clfleet_collector.queries.selection import Keys, Selection
+from clfleet_collector.analysis.history import History, Ints, Mask, Results, Runs
+from clfleet_collector.queries.inquiry import Inquiry
+from clfleet_collector.queries.memos import RUN_MARK
+from clfleet_collector.queries.selection import Keys, among
 from clfleet_collector.queries.statements import statement
-from clfleet_collector.store.registry import DeviceRow, DriverRow
-from clfleet_collector.store.results import Connection
+from clfleet_collector.store.registry import MetricRow
+from clfleet_collector.store.results import registered
 from clfleet_proto.vocabulary import CUSTOM_PROFILE
 
-LARGE_RUNS = 10_000
+# Runs in time order: the columns of timeline.sql, and those that this module adds.
+Columns = dict[str, Ints]
+
 _RESULTS = """
-SELECT run_key, metric_key, enum_code(status) + 1 AS status, coalesce(value, 0) AS value,
-       coalesce(contains(flags, 'throttled'), false) AS throttled,
-       coalesce(size_bytes, 0) AS size_bytes, hash(variant) AS variant
-FROM store.measurements SEMI JOIN wanted_runs USING (run_key)
-WHERE run_key BETWEEN $first AND $last AND {metrics}
-    AND NOT coalesce(contains(flags, 'busy'), false)
+SELECT place::INTEGER AS run, metric_key, (enum_code(status) + 1)::TINYINT AS status,
+       -- A zero has no logarithm, and counts as a run that measured nothing.
+       coalesce(ln(nullif(value, 0)), 'nan') AS log_value,
+       coalesce(contains(flags, 'throttled'), false) AS throttled {more}
+FROM store.measurements JOIN wanted_runs USING (run_key)
+WHERE {metrics} AND NOT store.is_busy(flags)
 """
 
 
-class MetricRow(NamedTuple):
-    key: int
-    name: str
-    version: int
-    unit: str
-    better: str
-
-
 def numbered(*columns: Any) -> Ints:
-    """Small numbers that are equal where all the columns are."""
-    codes = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        distinct, places = np.unique(column, return_inverse=True)
-        codes = np.unique(codes * len(distinct) + places, return_inverse=True)[1]
+    """Small numbers that are equal where all the columns are, in the columns' order."""
+    order = np.lexsort(columns[::-1])
+    differs = np.zeros(len(order), bool)
+    for column in (np.asarray(column)[order] for column in columns):
+        differs[1:] |= column[1:] != column[:-1]
+    codes = np.empty_like(order)
+    codes[order] = np.cumsum(differs)
     return codes
 
 
-def is_large(chosen: Mask) -> bool:
-    """Whether to load only those of these runs that can matter."""
-    return int(chosen.sum()) > LARGE_RUNS
+def places_by(column: Ints) -> list[Ints]:
+    """For each of its values, where it stands."""
+    order = np.argsort(column, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(column[order])) + 1) if len(order) else []
 
 
-def ends(runs: Mapping[str, Ints], first: int, last: int) -> Mask:
-    """Those among the first or the last few of their kind, in their epoch and baseline."""
-    groups = numbered(runs["epoch"], runs["baseline"], runs["kind"])
+def some(runs: Columns, chosen: Mask | Ints) -> Columns:
+    return {name: column[chosen] for name, column in runs.items()}
+
+
+def tracked(runs: Columns, track: Ints) -> Columns:
+    """Adds the track, and how many runs with the same metrics come before and after on it."""
+    groups = numbered(track, runs["metric_set"])
     order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.asarray((rank < first) | (rank >= sizes[groups] - last))
+    before = np.empty_like(order)
+    before[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return runs | {"track": track, "before": before, "after": sizes[groups] - before - 1}
 
 
-@dataclass(frozen=True)
-class Slice:
-    """Some runs with their results. Beside what the analysis sees, it has what names them."""
+def epoch_tracks(runs: Columns) -> Ints:
+    """A track for each epoch, and a new one at each baseline."""
+    return numbered(runs["device_key"], runs["build"], runs["replaced_ms"], runs["baseline"])
+
+
+def track_ends(track: Ints) -> tuple[Ints, Ints]:
+    """By track, its first run and its last."""
+    first, last = np.full((2, track.max() + 1), [[len(track)], [-1]])
+    np.minimum.at(first, track, np.arange(len(track)))
+    np.maximum.at(last, track, np.arange(len(track)))
+    return first, last
+
+
+class Slice(NamedTuple):
+    """Some runs' results."""
 
     history: History
     metrics: list[MetricRow]
-    # Per run, the columns of timeline.sql.
-    runs: dict[str, Ints]
-    # Per result.
-    size_bytes: Ints
-    variant: Ints
-
-    def retracked(self, track: Ints) -> "Slice":
-        history = replace(self.history, runs=self.history.runs._replace(track=track))
-        return replace(self, history=history)
+    # Per result, if asked for: small numbers that tell its shapes apart.
+    shapes: dict[str, Ints]
 
 
 class Timeline:
-    """All runs up to the selection's end that have its tags, of all hosts: any may be a control."""
+    """Some models' runs up to the selection's end that have its tags. Any may be a control."""
 
-    def __init__(
-        self, connection: Connection, selection: Selection, metric_keys: Keys = None
-    ) -> None:
-        """A verdict needs all metrics, whatever is selected: only `metric_keys` narrows them."""
-        self.connection = connection
-        self._results_sql = _RESULTS.format(metrics=Selection(metric_keys=metric_keys).metrics())
-        self.devices = {row[0]: DeviceRow(*row) for row in self._rows("*", "devices")}
-        self.drivers = {r[0]: DriverRow(*r) for r in self._rows("* EXCLUDE parts", "drivers")}
-        self.metrics = {row[0]: MetricRow(*row) for row in self._rows("*", "metrics")}
-        self.host_names: dict[str, str] = dict(self._rows("host_id, name", "hosts"))
-        conditions = [c for c in selection.run_conditions if "$since" not in c]
-        parameters = {name: v for name, v in selection.parameters.items() if name != "since"}
-        sql = statement("timeline", where=" AND ".join(conditions) or "true")
-        found = connection.execute(sql, {"custom": CUSTOM_PROFILE, **parameters}).fetchnumpy()
-        self.runs: dict[str, Ints] = {name: np.asarray(c, np.int64) for name, c in found.items()}
-        for table, rows, columns in (
-            ("device_key", self.devices, ("host_id", "model")),
-            ("driver_key", self.drivers, ("id", "platform")),
+    def __init__(self, inquiry: Inquiry, models: set[str]) -> None:
+        self.inquiry = inquiry
+        devices, drivers, selection = inquiry.devices, inquiry.drivers, inquiry.selection
+        keys = {key for key, device in devices.items() if device.model in models}
+        sql = statement(
+            "timeline",
+            devices=among("device_key", None if len(keys) == len(devices) else keys),
+            where=" AND ".join(selection.run_conditions) or "true",
+            mark=RUN_MARK,
+        )
+        parameters = {"custom": CUSTOM_PROFILE, **selection.parameters}
+        found = inquiry.connection.execute(sql, parameters).fetchnumpy()
+        self.runs: Columns = {name: np.asarray(column, np.int64) for name, column in found.items()}
+        for key, rows, name in (
+            ("device_key", devices, "host_id"),
+            ("device_key", devices, "model"),
+            ("driver_key", drivers, "platform"),
         ):
-            for column in columns:
-                codes = np.zeros(max(rows, default=0) + 1, np.int64)
-                codes[list(rows)] = numbered([getattr(row, column) for row in rows.values()])
-                self.runs["driver_id" if column == "id" else column] = codes[self.runs[table]]
+            codes = np.zeros(max(rows, default=0) + 1, np.int64)
+            codes[list(rows)] = numbered([getattr(row, name) for row in rows.values()])
+            self.runs[name] = codes[self.runs[key]]
 
-    def groups(self, *columns: str) -> Iterator[Mask]:
-        codes = numbered(*(self.runs[column] for column in columns))
-        return (codes == code for code in range(codes.max(initial=-1) + 1))
+    def groups(self, *, by_platform: bool = True) -> Iterator[Columns]:
+        """The runs of each model."""
+        model, platform = self.runs["model"], self.runs["platform"] * by_platform
+        codes = model * (platform.max(initial=0) + 1) + platform
+        return (some(self.runs, places) for places in places_by(codes))
 
-    def load(self, chosen: Mask) -> Slice:
-        runs = {name: column[chosen] for name, column in self.runs.items()}
-        keys = runs["run_key"]
-        self.connection.register("wanted_runs", {"run_key": keys})
-        bounds = {"first": int(keys.min()), "last": int(keys.max())}
-        found: Any = self.connection.execute(self._results_sql, bounds).fetchnumpy()
-        self.connection.unregister("wanted_runs")
+    def load(self, runs: Columns, metric_keys: Keys = None, *, shapes: bool = False) -> Slice:
+        """The runs need their tracks. Results that are flagged busy are left out."""
+        connection, names = self.inquiry.connection, ("variant", "size_bytes") * shapes
+        sql = _RESULTS.format(
+            metrics=among("metric_key", metric_keys),
+            more="".join(f", (hash({name}) >> 33)::INTEGER AS {name}" for name in names),
+        )
+        wanted = {"run_key": runs["run_key"], "place": np.arange(len(runs["run_key"]))}
+        with registered(connection, "wanted_runs", wanted):
+            found: Any = connection.execute(sql).fetchnumpy()
 
-        run_of = np.zeros(keys.max() - keys.min() + 1, np.int64)
-        run_of[keys - keys.min()] = np.arange(len(keys))
         present = np.bincount(found["metric_key"]) > 0
-        metrics = [self.metrics[key] for key in np.flatnonzero(present).tolist()]
-        metric = (np.cumsum(present) - 1)[found["metric_key"]]
-        sign = np.array([1 if row.better == "higher" else -1 for row in metrics])
-        # A zero has no logarithm, and counts as a run that measured nothing.
-        usable = (found["status"] == OK) & (found["value"] > 0)
-        score = np.log(np.where(usable, found["value"], np.nan)) * sign[metric]
+        metrics = [self.inquiry.metrics[key] for key in np.flatnonzero(present).tolist()]
+        metric = (np.cumsum(present, dtype=np.int32) - 1)[found.pop("metric_key")]
+        score = found.pop("log_value")
+        score *= np.array([1 if row.better == "higher" else -1 for row in metrics], np.int8)[metric]
         results = Results.of(
-            run_of[found["run_key"] - keys.min()],
-            metric,
-            score,
-            found["status"],
-            found["throttled"],
+            found.pop("run"), metric, score, found.pop("status"), found.pop("throttled")
         )
         device = numbered(runs["device_key"], runs["platform"], runs["baseline"])
-        track = numbered(runs["epoch"], runs["baseline"])
-        described = Runs(runs["time_ms"], runs["host_id"], device, track, runs["kind"])
-        history = History(described, results, len(metrics))
-        return Slice(history, metrics, runs, found["size_bytes"], found["variant"])
-
-    def _rows(self, columns: str, table: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(f"SELECT {columns} FROM store.{table}").fetchall()
+        described = Runs(runs["time_ms"], runs["host_id"], device, runs["track"], runs["kind"])
+        return Slice(History(described, results, len(metrics)), metrics, found)

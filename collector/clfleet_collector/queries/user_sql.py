@@ -19,7 +19,7 @@ OVER_MEMORY = f"the query needs more than {MEMORY_LIMIT_BYTES >> 30} GiB of memo
 
 
 def run(sql: str, results_file: Path, time_limit_s: float = TIME_LIMIT_S) -> Table:
-    """No other process may have the file open for writing."""
+    """If this process has the file open for writing, it must keep it still."""
     command = [sys.executable, "-P", "-m", f"{__package__}.sandbox", str(results_file)]
     try:
         ended = subprocess.run(
@@ -36,16 +36,3 @@ def run(sql: str, results_file: Path, time_limit_s: float = TIME_LIMIT_S) -> Tab
     if isinstance(last, str):
         raise BadInput(last)
     return Table(head, lines)
-
-
-def copy_store(results_file: Path, folder: Path) -> Path:
-    """Copy a store that this process has open, and is not writing to just now.
-
-    Another process does it, since closing the file here would drop DuckDB's lock on it.
-    """
-    log = results_file.with_name(f"{results_file.name}.wal")
-    files = [results_file, log] if log.exists() else [results_file]
-    command = ["cp", "--reflink=auto", "--", *map(str, files), str(folder)]
-    if (ended := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
-        raise BadInput(f"SQL runs on a copy of the store, which failed: {ended.stderr.strip()}")
-    return folder / results_file.name

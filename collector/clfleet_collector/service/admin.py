@@ -16,7 +16,6 @@ from clfleet_collector.service.gate import Context
 from clfleet_collector.service.hub import Hub
 from clfleet_proto import models
 from clfleet_proto.errors import BadInput, Refused
-from clfleet_proto.table import Table
 from clfleet_proto.v1 import admin_pb2 as pb
 from clfleet_proto.v1.admin_pb2_grpc import AdminServicer
 from clfleet_proto.v1.fleet_pb2 import Access, Membership
@@ -30,7 +29,6 @@ class AdminService(AdminServicer):
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._gate = hub.gate
-        self._one_sql_at_a_time = asyncio.Lock()
 
     async def Query(self, request: pb.QueryRequest, context: Context) -> None:  # type: ignore[override]
         hub = self._hub
@@ -38,21 +36,14 @@ class AdminService(AdminServicer):
         async with self._gate.admitting(context, *roles):
             models.QueryRequest.check(request)
             if request.name == "sql":
-                table = await self._sql(request.sql)
+                table = await hub.while_still(
+                    partial(user_sql.run, request.sql, hub.folder.results_file)
+                )
             else:
                 table = await asyncio.to_thread(hub.answer, request, hub.online())
             pages = to_pages(table)
             while page := await asyncio.to_thread(next, pages, None):
                 await context.write(page)
-
-    async def _sql(self, sql: str) -> Table:
-        """On a copy, since no second process can open the file while the daemon has it."""
-        folder = self._hub.folder
-        async with self._one_sql_at_a_time:
-            with tempfile.TemporaryDirectory(dir=folder.scratch) as scratch:
-                copying = partial(user_sql.copy_store, folder.results_file, Path(scratch))
-                copy = await self._hub.writer.call(copying)
-                return await asyncio.to_thread(user_sql.run, sql, copy)
 
     async def Watch(self, request: pb.WatchRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin", "viewer"):
@@ -70,7 +61,7 @@ class AdminService(AdminServicer):
 
     async def Backup(self, _: pb.BackupRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin"):
-            await _send(backup(self._hub.folder, self._hub.cursor()), context)
+            await _send(await self._hub.while_still(partial(backup, self._hub.folder)), context)
 
     async def Manage(self, request: pb.Order, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
@@ -79,15 +70,15 @@ class AdminService(AdminServicer):
 
     async def Acknowledge(self, request: pb.AckRequest, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
-            write = await self._hub.read(lambda cursor: curation.acknowledging(cursor, request))
-            table, self._hub.has_news = await self._hub.write(write), True
-            return to_page(table)
+            write = await self._hub.read(
+                lambda cursor: curation.acknowledging(cursor, self._hub.folder, request)
+            )
+            return to_page(await self._hub.write(write))
 
     async def AddNote(self, request: pb.NoteRequest, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
             write = await self._hub.read(lambda cursor: curation.noting(cursor, request))
-            table, self._hub.has_news = await self._hub.write(write), True
-            return to_page(table)
+            return to_page(await self._hub.write(write))
 
     async def Import(
         self, parts: AsyncIterator[pb.ImportPart], context: Context
@@ -96,9 +87,7 @@ class AdminService(AdminServicer):
             with tempfile.TemporaryDirectory(dir=self._hub.folder.scratch) as scratch:
                 files, options = await _receive(parts, Path(scratch))
                 write = await asyncio.to_thread(curation.importing, files, options, Path(scratch))
-                report = await self._hub.write(write)
-            self._hub.has_news = True
-            return report
+                return await self._hub.write(write)
 
     async def Invite(self, request: pb.InviteRequest, context: Context) -> Access:
         async with self._gate.admitting(context, "admin"):

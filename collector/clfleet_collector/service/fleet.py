@@ -12,7 +12,7 @@ from clfleet_collector.service import clones, dispatch
 from clfleet_collector.service.clocks import true_time_ms
 from clfleet_collector.service.gate import Context, reporting
 from clfleet_collector.service.hub import Hub, Session
-from clfleet_collector.store.ingest import Arrival
+from clfleet_collector.store.arrivals import Arrival
 from clfleet_proto import models
 from clfleet_proto.errors import BadInput, Refused, Unreachable
 from clfleet_proto.v1.fleet_pb2 import (
@@ -110,7 +110,9 @@ class _Attendance:
         models.Hello.check(hello)
         hub.gate.charge(member, message.ByteSize() + _HELLO_COST_BYTES)
         await self._refuse_a_copy(hello.lineage)
-        self._spool_id, self._session.lineage = hello.spool_id, hello.lineage
+        self._spool_id = hello.spool_id
+        # A copy, since a part of a message keeps all of it in memory.
+        self._session.lineage.CopyFrom(hello.lineage)
         hub.members.note_hello(member.id, hello)
         await self._note(hello.inventory)
         # No await from here on, so that a new job finds either the welcome or the session.
@@ -177,7 +179,7 @@ class _Attendance:
 
     async def _note(self, inventory: Inventory) -> None:
         hub, member = self._hub, self._member
-        await hub.write(lambda ingest: ingest.note_inventory(member.host_id, inventory))
+        await hub.writer.note(member.host_id, inventory)
         if hub.has_autopilot and (replaced := prompts.on_equipment(hub, member, inventory)):
             await prompts.on_replaced(hub, member, replaced)
 
@@ -188,11 +190,14 @@ class _Attendance:
         acknowledge = partial(self._acknowledge, upload.run.sequence)
         try:
             models.Upload.check(upload)
+            results = models.Results.check(upload.run)
         except BadInput as error:
             acknowledge(error)
             return
         unix_ms = true_time_ms(upload.run.started, upload.sent, received_ms)
-        arrival = Arrival(upload.run, self._member.host_id, self._spool_id, unix_ms, received_ms)
+        arrival = Arrival(
+            upload.run, results, self._member.host_id, self._spool_id, unix_ms, received_ms
+        )
         await self._hub.writer.submit(arrival, acknowledge)
 
     def _acknowledge(self, sequence: int, error: Exception | None) -> None:

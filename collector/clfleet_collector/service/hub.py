@@ -21,6 +21,7 @@ from clfleet_collector.store.ingest import Ingest
 from clfleet_collector.store.jobs import Jobs
 from clfleet_collector.store.members import Member, Members
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.stillness import Stillness
 from clfleet_collector.web.sessions import Sessions
 from clfleet_proto.table import Record, Table
 from clfleet_proto.v1.admin_pb2 import QueryRequest
@@ -55,6 +56,8 @@ class Hub:
         self._one_cursor_at_a_time = threading.Lock()
         self.control = control
         self.writer = Writer(Ingest(results.cursor()))
+        self.stillness = Stillness(self.writer.ingest.connection, folder.results_file)
+        self._one_stillness_at_a_time = asyncio.Lock()
         self.members = Members(control)
         self.jobs = Jobs(control)
         self.gate = Gate(self.members)
@@ -84,7 +87,7 @@ class Hub:
 
     def answer(self, request: QueryRequest, online: Mapping[str, Progress]) -> Table:
         """From any thread. The cursor closes with the table, whose rows stream from it."""
-        return answer(request, self.cursor(), self.folder.control_file, online)
+        return answer(request, self.cursor(), self.folder, online)
 
     def addresses(self) -> list[str]:
         return [a for name in (ADVERTISED, MOVING_TO) if (a := setting(self.control, name))]
@@ -104,4 +107,21 @@ class Hub:
         return await asyncio.to_thread(with_cursor)
 
     async def write(self, work: Callable[[Ingest], T]) -> T:
-        return await self.writer.call(lambda: work(self.writer.ingest))
+        """An admin's change."""
+        done = await self.writer.call(lambda: work(self.writer.ingest))
+        self.has_news = True
+        return done
+
+    async def while_still(self, work: Callable[[], T]) -> T:
+        """For what reads the results file from another process. Runs are stored meanwhile."""
+
+        async def in_turn() -> T:
+            async with self._one_stillness_at_a_time:
+                try:
+                    await self.writer.call(self.stillness.begin)
+                    return await asyncio.to_thread(work)
+                finally:
+                    await self.writer.call(self.stillness.end)
+
+        # The thread would go on if its caller hung up.
+        return await asyncio.shield(in_turn())

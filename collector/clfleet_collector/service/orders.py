@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from urllib.parse import urlsplit
 
-from clfleet_collector.queries.fleet import host_names
 from clfleet_collector.queries.selection import resolve
 from clfleet_collector.service import dispatch
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store import hosts
 from clfleet_collector.store.control import MOVING_TO, set_setting
+from clfleet_collector.store.registry import host_names
 from clfleet_collector.store.results import Connection
 from clfleet_proto import globs, models
 from clfleet_proto.addresses import Address
@@ -40,7 +40,6 @@ async def carry_out(hub: Hub, order: Order) -> Table:
     if not (kind := order.WhichOneof("body")):
         raise BadInput("this collector does not know that order; upgrade it")
     table: Table = await getattr(_Orders(hub, order), kind)()
-    hub.has_news = True
     return table
 
 

@@ -1,11 +1,13 @@
 """Starting and stopping the daemon."""
 
 import asyncio
+import gc
 import logging
 import os
 import shutil
 import socket
 import ssl
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -59,6 +61,14 @@ class Options:
     gather_s: float = 60
 
 
+def tune_interpreter() -> None:
+    # The writer gives up the interpreter at each call into DuckDB, and waits this long to have it
+    # back.
+    sys.setswitchinterval(0.0005)
+    # By default the runs in flight set off collections that walk the objects of every agent.
+    gc.set_threshold(50_000)
+
+
 def hold(folder: DataFolder) -> IO[bytes]:
     """Take the folder for a daemon, creating it if need be."""
     if folder.login_file.exists():
@@ -84,10 +94,12 @@ async def serve(
     make_private_folder(folder.scratch)
     with (
         closing(open_control(folder.control_file)) as control,
+        ExitStack() as last,
         open_for_writing(folder.results_file) as results,
         ExitStack() as stack,
     ):
         hub = Hub(folder, results, control)
+        last.callback(hub.stillness.close)
         add_FleetServicer_to_server(FleetService(hub), server)
         add_AdminServicer_to_server(AdminService(hub), server)
         loops = [asyncio.create_task(hub.writer.commit_forever())]

@@ -7,8 +7,10 @@ from typing import TypeVar
 
 import duckdb
 
-from clfleet_collector.store.ingest import Arrival, Ingest
+from clfleet_collector.store.arrivals import Arrival
+from clfleet_collector.store.ingest import Ingest
 from clfleet_proto.errors import BadInput, Failure
+from clfleet_proto.v1.results_pb2 import Inventory
 
 T = TypeVar("T")
 
@@ -24,10 +26,23 @@ class Writer:
         self.ingest = ingest
         self._thread = ThreadPoolExecutor(1, "writer")
         self._waiting: asyncio.Queue[tuple[Arrival, OnStored]] = asyncio.Queue(_MAX_WAITING_RUNS)
+        self._unnoted: dict[str, Inventory] = {}
 
     async def call(self, work: Callable[[], T]) -> T:
         """Run `work` between commits."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def note(self, host_id: str, inventory: Inventory) -> None:
+        """Inventories share commits too, since a new fleet brings thousands at once."""
+
+        def commit() -> None:
+            others = {key: self._unnoted.pop(key) for key in list(self._unnoted)}
+            # Its own again, in case an earlier commit took it along and failed.
+            self.ingest.note_inventories(others | {host_id: inventory})
+
+        if not self.ingest.has_noted(host_id, inventory):
+            self._unnoted[host_id] = inventory
+            await self.call(commit)
 
     async def submit(self, arrival: Arrival, on_stored: OnStored) -> None:
         await self._waiting.put((arrival, on_stored))

@@ -14,6 +14,14 @@ class Note(NamedTuple):
     baseline: bool
 
 
+def notes_by_host(connection: Connection) -> dict[str, list[Note]]:
+    found: dict[str, list[Note]] = {}
+    query = "SELECT host_id, epoch_ms(time), text, baseline FROM store.notes ORDER BY time"
+    for host_id, *note in connection.execute(query).fetchall():
+        found.setdefault(host_id, []).append(Note(*note))
+    return found
+
+
 def add_note(connection: Connection, host_id: str, note: Note) -> None:
     row = [host_id, utc_moment(note.unix_ms), note.text, note.baseline]
     connection.execute("INSERT INTO store.notes SELECT ?, ?, ?, ? EXCEPT FROM store.notes", row)

@@ -63,7 +63,7 @@ def merge(connection: Connection, host_id: str, into: str, *, live: str) -> None
     for device in devices(host_id):
         kept = devices(into)
         if twin := _twin(device, kept):
-            for table in ("runs", "latest", "inventory"):
+            for table in ("runs", "inventory"):
                 run(
                     f"UPDATE store.{table} SET device_key = ? WHERE device_key = ?",
                     twin.key,
@@ -85,12 +85,6 @@ def merge(connection: Connection, host_id: str, into: str, *, live: str) -> None
                 name,
                 device.key,
             )
-    run(
-        "DELETE FROM store.latest WHERE rowid IN (SELECT rowid FROM store.latest QUALIFY"
-        " row_number()"
-        " OVER (PARTITION BY device_key, driver_key, metric_key ORDER BY time DESC,"
-        " run_key DESC) > 1)"
-    )
     for table in ("inventory", "problems", "notes", "former_hosts"):
         run(f"UPDATE store.{table} SET host_id = ? WHERE host_id = ?", into, host_id)
     run(

@@ -50,7 +50,7 @@ class _Adoption:
         # Of each device that has run under just one.
         self._platforms: dict[int, str] = dict(
             connection.execute(
-                "SELECT device_key, min(platform) FROM store.latest JOIN store.drivers"
+                "SELECT device_key, min(platform) FROM store.runs JOIN store.drivers"
                 " USING (driver_key) GROUP BY ALL HAVING min(platform) = max(platform)"
             ).fetchall()
         )
@@ -107,7 +107,7 @@ class _Adoption:
 
 
 def store(connection: Connection, registry: Registry, staged: Staged, first_key: int) -> Imported:
-    """Within a transaction. New runs get keys from `first_key` on. Leaves the table `incoming`."""
+    """Within a transaction. New runs get keys from `first_key` on."""
     devices, drivers = zip(*map(_Adoption(connection, registry).keys, staged.targets), strict=True)
     metrics = [registry.metric_key(m.name, m.version, m.unit, m.better) for m in staged.metrics]
     registry.flush()
@@ -124,4 +124,5 @@ def store(connection: Connection, registry: Registry, staged: Staged, first_key:
         " FROM incoming WHERE is_new",
         file,
     ).fetchall()[0]
+    connection.execute("DROP TABLE incoming")
     return Imported(results=added, runs=runs, already_there=total - added)

@@ -3,34 +3,25 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import NamedTuple
 
 from clfleet_collector.store import imports
+from clfleet_collector.store.arrivals import Arrival, append
 from clfleet_collector.store.registry import Registry, as_map
 from clfleet_collector.store.results import Connection, transaction
 from clfleet_proto.table import utc_moment
 from clfleet_proto.v1.admin_pb2 import Imported
-from clfleet_proto.v1.results_pb2 import Inventory, Run
-from clfleet_proto.vocabulary import STATUS_WORDS
-
-_UPDATE_LATEST = Path(__file__).with_name("update_latest.sql").read_text()
+from clfleet_proto.v1.results_pb2 import Inventory
 
 
-class Arrival(NamedTuple):
-    """A valid run, with what the collector knows of it."""
-
-    run: Run
-    host_id: str
-    spool_id: str
-    unix_ms: int
-    received_unix_ms: int
+def _digest(inventory: Inventory) -> str:
+    return hashlib.sha256(inventory.SerializeToString(deterministic=True)).hexdigest()[:32]
 
 
 class Ingest:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.inventory_changes = 0
+        # Counts, for those who want to know whether there has been another.
+        self.inventory_changes = self.imports = 0
         self._recall()
 
     def _recall(self) -> None:
@@ -59,28 +50,43 @@ class Ingest:
         with self.change() as registry:
             return registry.named_host(name, {})
 
-    def note_inventory(self, host_id: str, inventory: Inventory) -> None:
-        digest = hashlib.sha256(inventory.SerializeToString(deterministic=True)).hexdigest()[:32]
-        if self._inventories.get(host_id) == digest:
+    def has_noted(self, host_id: str, inventory: Inventory) -> bool:
+        """Any thread may ask."""
+        return self._inventories.get(host_id) == _digest(inventory)
+
+    def note_inventories(self, by_host: Mapping[str, Inventory]) -> None:
+        digests = {
+            key: _digest(one) for key, one in by_host.items() if not self.has_noted(key, one)
+        }
+        if not digests:
             return
-        connection = self.connection
+        connection, hosts = self.connection, list(digests)
         with self.change() as registry:
             targets = [
                 (
-                    registry.device_key(host_id, t.device),
+                    key,
+                    registry.device_key(key, t.device),
                     registry.driver_key(t.driver),
                     as_map(t.details),
                 )
-                for t in inventory.targets
+                for key in hosts
+                for t in by_host[key].targets
             ]
-            problems = [(p.source, p.cause, p.cure) for p in inventory.problems]
+            problems = [
+                (key, p.source, p.cause, p.cure) for key in hosts for p in by_host[key].problems
+            ]
             for table, rows in (("store.inventory", targets), ("store.problems", problems)):
-                connection.execute(f"DELETE FROM {table} WHERE host_id = ?", [host_id])
+                connection.execute(
+                    f"DELETE FROM {table} WHERE host_id IN (SELECT unnest(?))", [hosts]
+                )
                 with connection.appender(table) as appender:
-                    appender.append_rows((host_id, *row) for row in rows)
-            query = "UPDATE store.hosts SET inventory_digest = ? WHERE host_id = ?"
-            connection.execute(query, [digest, host_id])
-        self._inventories[host_id] = digest
+                    appender.append_rows(rows)
+            connection.execute(
+                "UPDATE store.hosts SET inventory_digest = digest"
+                " FROM (SELECT unnest(?) AS id, unnest(?) AS digest) WHERE host_id = id",
+                [hosts, list(digests.values())],
+            )
+        self._inventories |= digests
         self.inventory_changes += 1
 
     def store(self, arrivals: Sequence[Arrival]) -> None:
@@ -92,21 +98,19 @@ class Ingest:
             for (run_id,) in self.connection.execute(query, list(fresh)).fetchall():
                 del fresh[run_id]
             if fresh:
-                self._append(registry, list(reversed(fresh.values())))
+                append(self.connection, registry, [*reversed(fresh.values())], self._next_run_key())
         for arrival in arrivals:
             spool = (arrival.host_id, arrival.spool_id)
             self._marks[spool] = max(self.mark(*spool), arrival.run.sequence)
 
     def store_imported(self, files: Sequence[imports.Staged]) -> list[Imported]:
         """All of them, or none."""
-        connection, counts = self.connection, []
         with self.change() as registry:
-            for staged in files:
-                counts.append(imports.store(connection, registry, staged, self._next_run_key()))
-                query = "SELECT min(run_key) FROM incoming WHERE is_new"
-                if first_key := connection.execute(query).fetchall()[0][0]:
-                    connection.execute(_UPDATE_LATEST, {"first_key": first_key}).fetchall()
-                connection.execute("DROP TABLE incoming")
+            counts = [
+                imports.store(self.connection, registry, staged, self._next_run_key())
+                for staged in files
+            ]
+        self.imports += 1
         return counts
 
     def prune_samples(self, before_unix_ms: int) -> int:
@@ -135,58 +139,3 @@ class Ingest:
     def _next_run_key(self) -> int:
         query = "SELECT coalesce(max(run_key), 0) + 1 FROM store.runs"
         return int(self.connection.execute(query).fetchall()[0][0])
-
-    def _append(self, registry: Registry, arrivals: Sequence[Arrival]) -> None:
-        connection = self.connection
-        first_key = self._next_run_key()
-        runs, measurements, samples = [], [], []
-        for run_key, arrival in enumerate(arrivals, first_key):
-            runs.append(_run_row(registry, run_key, arrival))
-            for result in arrival.run.results:
-                metric_key = registry.metric_key(
-                    result.metric, result.version, result.unit, result.better
-                )
-                measurements.append(
-                    (
-                        run_key,
-                        metric_key,
-                        STATUS_WORDS[result.status],
-                        result.value if result.HasField("value") else None,
-                        result.ci_low if result.HasField("ci_low") else None,
-                        result.ci_high if result.HasField("ci_high") else None,
-                        result.size_bytes or None,
-                        ",".join(result.flags) or None,
-                        result.variant or None,
-                        result.reason or None,
-                    )
-                )
-                if result.samples:
-                    samples.append((run_key, metric_key, result.samples[:]))
-        for table, rows in (("runs", runs), ("measurements", measurements), ("samples", samples)):
-            with connection.appender(f"store.{table}") as appender:
-                appender.append_rows(rows)
-        connection.execute(_UPDATE_LATEST, {"first_key": first_key}).fetchall()
-
-
-def _run_row(registry: Registry, run_key: int, arrival: Arrival) -> tuple[object, ...]:
-    run = arrival.run
-    return (
-        run_key,
-        run.id,
-        utc_moment(arrival.unix_ms),
-        registry.device_key(arrival.host_id, run.target.device),
-        registry.driver_key(run.target.driver),
-        run.sibling_driver_ids[:],
-        run.job_id or None,
-        run.repeat,
-        run.suite,
-        run.profile,
-        run.duration_ms,
-        as_map(run.tags),
-        as_map(run.context),
-        utc_moment(arrival.received_unix_ms),
-        utc_moment(run.started.unix_ms),
-        run.started.boot_id,
-        arrival.spool_id,
-        run.sequence,
-    )

@@ -4,7 +4,7 @@ import itertools
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from clfleet_collector.store.results import Connection
 from clfleet_proto.identity import device_id, driver_id, named_host_id, shown_names
@@ -38,23 +38,47 @@ class DriverRow(NamedTuple):
     label: str
 
 
+class MetricRow(NamedTuple):
+    key: int
+    name: str
+    version: int
+    unit: str
+    better: str
+
+
+def host_names(connection: Connection) -> dict[str, str]:
+    return dict(connection.execute("SELECT host_id, name FROM store.hosts").fetchall())
+
+
+def device_rows(connection: Connection) -> dict[int, DeviceRow]:
+    return {row[0]: DeviceRow(*row) for row in connection.execute("FROM store.devices").fetchall()}
+
+
+def driver_rows(connection: Connection) -> dict[int, DriverRow]:
+    rows = connection.execute("SELECT * EXCLUDE parts FROM store.drivers").fetchall()
+    return {row[0]: DriverRow(*row) for row in rows}
+
+
+def metric_rows(connection: Connection) -> dict[int, MetricRow]:
+    return {row[0]: MetricRow(*row) for row in connection.execute("FROM store.metrics").fetchall()}
+
+
 class Registry:
     """The writer's copy of those tables. Call `flush` before a commit; after a failure, drop it."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._unwritten: defaultdict[str, list[tuple[object, ...]]] = defaultdict(list)
-        self._hosts = {n.lower(): (i, n) for i, n in self._rows("host_id, name", "hosts")}
+        self._hosts = {n.lower(): (i, n) for i, n in host_names(connection).items()}
         self._host_ids = {host_id for host_id, _ in self._hosts.values()}
         self._devices: dict[str, int] = {}
         self._owned: defaultdict[str, list[DeviceRow]] = defaultdict(list)
         self._models: dict[str, str] = {}
         self._last_device_key = 0
-        for row in self._rows("*", "devices"):
-            self._remember(DeviceRow(*row))
-        drivers = map(DriverRow._make, self._rows("* EXCLUDE parts", "drivers"))
-        self._drivers = {(row.id, row.label): row for row in drivers}
-        self._metrics = {r[1:]: r[0] for r in self._rows("*", "metrics")}
+        for row in device_rows(connection).values():
+            self._remember(row)
+        self._drivers = {(row.id, row.label): row for row in driver_rows(connection).values()}
+        self._metrics = {row[1:]: key for key, row in metric_rows(connection).items()}
 
     def flush(self) -> None:
         for table, rows in self._unwritten.items():
@@ -136,7 +160,7 @@ class Registry:
         if (key := self._metrics.get(identity)) is None:
             key = self._metrics[identity] = len(self._metrics) + 1
             self._unwritten["metrics"].append((key, *identity))
-        return int(key)
+        return key
 
     def _remember(self, row: DeviceRow) -> None:
         self._devices[row.id] = row.key
@@ -157,6 +181,3 @@ class Registry:
             " FROM (SELECT unnest(?) AS key, unnest(?) AS name) n WHERE driver_key = n.key",
             [[row.key for row in changed], [row.name for row in changed]],
         )
-
-    def _rows(self, columns: str, table: str) -> list[tuple[Any, ...]]:
-        return self._connection.execute(f"SELECT {columns} FROM store.{table}").fetchall()

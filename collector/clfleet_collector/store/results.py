@@ -5,7 +5,7 @@ that process's lock on it.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -38,6 +38,22 @@ def transaction(connection: Connection) -> Iterator[None]:
         connection.rollback()
         raise
     connection.commit()
+
+
+@contextmanager
+def registered(connection: Connection, name: str, columns: object) -> Iterator[None]:
+    """Arrays as a table."""
+    connection.register(name, columns)
+    try:
+        yield
+    finally:
+        # A failed statement has ended the transaction, and the table with it.
+        with suppress(duckdb.TransactionException):
+            connection.unregister(name)
+
+
+def log_of(file: Path) -> Path:
+    return file.with_name(f"{file.name}.wal")
 
 
 def _connect(file: Path, read_only: bool, settings: dict[str, str]) -> Connection:

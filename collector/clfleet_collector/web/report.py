@@ -10,6 +10,7 @@ from clfleet_collector.web.rendering import templates
 from clfleet_collector.web.views import PAGES, Attention, Views
 from clfleet_proto.table import Record, iso_time
 from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
+from clfleet_proto.vocabulary import BAD_VERDICTS
 
 _MOST_ROLLOUTS, _MOST_EVIDENCE, _MOST_DEVICES = 10, 20, 8
 Section = tuple[str, tuple[tuple[str, str], ...]]
@@ -43,7 +44,7 @@ def _sections(attention: Attention, devices: Sequence[Record]) -> list[Section]:
             "evidence", base=v["from_driver"], new=v["to_driver"], metric=v["metric"], of=v["model"]
         )
         for v in pairs
-        if v["verdict"] in ("regressed", "broken")
+        if v["verdict"] in BAD_VERDICTS
     ]
     ids = dict.fromkeys(
         row["device_id"] for row in (*attention.outliers, *devices) if row["device_id"]

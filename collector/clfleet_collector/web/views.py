@@ -12,7 +12,7 @@ from clfleet_collector.web import figures
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, grouped
 from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
-from clfleet_proto.vocabulary import HEADLINE_METRICS, OPEN_TASK_STATES, metric_order
+from clfleet_proto.vocabulary import BAD_VERDICTS, HEADLINE_METRICS, OPEN_TASK_STATES, metric_order
 
 Context = dict[str, Any]
 # A page's own parameters, from its URL.
@@ -48,11 +48,7 @@ class Views:
     def fleet(self, given: Given) -> Context:
         devices, attention = self._ask("devices"), self._source.attention()
         ids, models = ({row[column] for row in devices} for column in ("device_id", "model"))
-        bad = (
-            v
-            for v in attention.verdicts
-            if v["verdict"] in ("regressed", "broken") and not v["known"]
-        )
+        bad = (v for v in attention.verdicts if v["verdict"] in BAD_VERDICTS and not v["known"])
         outlying = (o for o in attention.outliers if o["device_id"] in ids and not o["known"])
         values = self._ask("compare")
         metrics = list(dict.fromkeys(row["metric"] for row in values))

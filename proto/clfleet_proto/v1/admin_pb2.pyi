@@ -141,6 +141,7 @@ class QueryRequest(_message.Message):
     GATE_FIELD_NUMBER: _builtins.int
     THRESHOLD_PCT_FIELD_NUMBER: _builtins.int
     IN_USE_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The word after `collector query`."""
     sql: _builtins.str
@@ -155,6 +156,10 @@ class QueryRequest(_message.Message):
     """The smallest change that matters."""
     in_use: _builtins.bool
     """For `regressions`: only changes to drivers that are still in use."""
+    brief: _builtins.bool
+    """For `regressions`: a rollout's rows that are no findings come as one row for each verdict, with
+    no metric. The further column `count` says how many each row stands for.
+    """
     @_builtins.property
     def selector(self) -> Global___Selector: ...
     def __init__(
@@ -169,10 +174,11 @@ class QueryRequest(_message.Message):
         gate: _builtins.bool = ...,
         threshold_pct: _builtins.float | None = ...,
         in_use: _builtins.bool = ...,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "selector", b"selector", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "gate", b"gate", "in_use", b"in_use", "name", b"name", "new", b"new", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "brief", b"brief", "gate", b"gate", "in_use", b"in_use", "name", b"name", "new", b"new", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__threshold_pct: _TypeAlias = _typing.Literal["threshold_pct"]  # noqa: Y015
     _WhichOneofArgType__threshold_pct: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct"]  # noqa: Y015

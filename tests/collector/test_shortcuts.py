@@ -1,0 +1,142 @@
+"""Reading only some runs, reading in batches and remembering verdicts all change no answer."""
+
+import io
+import json
+import random
+import tempfile
+from pathlib import Path
+
+import pandas
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clfleet_collector.queries import batches, judgement, rollouts, screening
+from clfleet_collector.store import annotations, hosts
+from clfleet_proto.table import iso_time
+from tests.support import histories
+from tests.support.stores import DAY_MS, NOW_MS, Store, run, target
+
+PAIR = {"base": "555.10", "new": "560.10"}
+
+
+def answers(store, **pair):
+    return [
+        store.ask("regressions"),
+        store.ask("outliers"),
+        store.ask("drivers", gate=True, **pair),
+    ]
+
+
+def forget(store):
+    for file in store.folder.path.glob("memos*"):
+        file.unlink()
+
+
+@pytest.fixture
+def years(tmp_path):
+    histories.make(tmp_path, devices=32, weeks=90, models=1, samples=False)
+    with Store(tmp_path) as store:
+        yield store
+
+
+def test_reading_only_the_runs_near_a_change_gives_the_same_answers(years, monkeypatch):
+    near = answers(years, **PAIR)
+    assert {row["metric"][:7] for row in near[0] if row["verdict"] == "regressed"} == {"reduce."}
+    assert {(row["host"], row["device"]) for row in near[1]} == {("node1", "gpu0")}
+    forget(years)
+    monkeypatch.setattr(rollouts._Group, "_beside", lambda _, old, young: old | ~old)
+    monkeypatch.setattr(screening, "WINDOW_RUNS", 1000)
+    assert answers(years, **PAIR) == near
+
+
+def test_windows_reach_past_any_number_of_busy_or_partial_runs(store):
+    runs = []
+    for night, letter in enumerate("A" * 8 + "a" * 20 + "b" * 20 + "B" * 8):
+        values = {"memory.read": {"A": 100, "B": 90}.get(letter, 5) + night % 3 / 10}
+        runs.append(
+            run({"math.sin": 1} if letter == "b" else values, target(letter.upper()), 60 - night)
+        )
+        runs[-1].results[0].flags[:] = ["busy"] * (letter == "a")
+    store.add("a", *runs)
+    row = store.ask("regressions", metrics=["memory.read"])[0]
+    assert (row["verdict"], round(row["change_pct"]), row["open"]) == ("regressed", -10, False)
+
+
+def test_a_rollout_of_the_past_is_judged_once_and_a_damaged_memo_is_no_harm(years, monkeypatch):
+    before, judge = years.ask("regressions"), judgement.judge
+    monkeypatch.setattr(judgement, "judge", None)
+    years.add("node0", run({"compute.fp32": 1}, target("560.10", "Model 0"), days_ago=0))
+    assert years.ask("regressions") == before
+    monkeypatch.setattr(judgement, "judge", judge)
+    years.folder.memos_file.write_bytes(b"damaged" * 1000)
+    assert years.ask("regressions") == years.ask("regressions") == before
+
+
+steps = st.tuples(
+    st.sampled_from(["run", "run", "import", "baseline", "rename", "retire"]),
+    st.sampled_from("abcd"),
+    st.sampled_from("AB"),
+    st.integers(0, 13),
+)
+
+
+@settings(max_examples=8)
+@given(st.lists(steps, min_size=3, max_size=4))
+def test_no_change_to_the_store_leaves_a_stale_answer(steps):
+    noise = random.Random(0)
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+        for host, drivers in zip("abcd", ("AAAABBBB", "AAAAABBB", "A" * 8, "A" * 8), strict=True):
+            values = ({"m.x": noise.gauss(70 if host == "d" else 100, 1)} for _ in drivers)
+            store.add(host, *(run(next(values), target(d), 10 - n) for n, d in enumerate(drivers)))
+        ids = dict(store.sql("SELECT host, host_id FROM hosts"))
+        answers(store, base="A", new="B")
+        for number, (kind, host, driver, day) in enumerate(steps):
+            if kind == "run":
+                store.add(host, run({"m.x": 60}, target(driver), day + 0.5))
+            elif kind == "import":
+                # It joins the run of that day, where there is one.
+                moment = iso_time(NOW_MS - day * DAY_MS)
+                store.import_text(
+                    "time,host,host_id,model,platform,driver,metric,value,unit\n"
+                    f"{moment},{host},{ids[host]},X100,CUDA,{driver},m.y{number},5,GB/s"
+                )
+            elif kind == "baseline":
+                note = annotations.Note(NOW_MS - day * DAY_MS, "new fan", baseline=True)
+                annotations.add_note(store.connection, ids[host], note)
+            elif kind == "rename":
+                hosts.rename(store.connection, ids[host], f"renamed{number}")
+            else:
+                hosts.retire(store.connection, [ids[host]])
+            remembered = answers(store, base="A", new="B")
+            forget(store)
+            assert remembered == answers(store, base="A", new="B")
+
+
+def test_a_brief_answer_has_the_same_findings_and_counts(years):
+    whole, brief = years.ask("regressions"), years.ask("regressions", brief=True)
+    findings = [row for row in brief if row["finding"]]
+    assert findings == [row | {"count": 1} for row in whole if row["finding"]]
+    assert sum(row["count"] for row in brief) == len(whole) > 10 * len(brief)
+
+
+def test_batches_join_up(tmp_path, monkeypatch):
+    def everything():
+        return {
+            **{name: store.ask(name) for name in ("results", "history")},
+            "json": json.loads(store.export("json")),
+            **{form: store.export(form) for form in ("csv", "jsonl")},
+        }
+
+    histories.make(tmp_path, devices=5, weeks=4, metrics=3)
+    with Store(tmp_path) as store:
+        whole = everything()
+        monkeypatch.setattr(batches, "_FIRST", 1)
+        assert everything() == whole
+        assert store.import_text(store.export("parquet"))[0].already_there == 60
+    assert (
+        len(whole["json"])
+        == len(whole["results"])
+        == len(pandas.read_csv(io.BytesIO(whole["csv"])))
+        == 60
+    )
