@@ -92,7 +92,9 @@ def bench(state: "State", form: str, list_only: bool, **given: Any) -> None:
 @state_option
 @options.host_name("This machine's name in the fleet. Default: its hostname.")
 @options.pairs("--label", "labels", "A label to select this machine by. Repeatable.")
-@click.option("--no-baseline", is_flag=True, help="Measure only when told to.")
+@click.option(
+    "--no-baseline", is_flag=True, help="Take no runs on joining, nor for a new device or suite."
+)
 @click.option("--force", is_flag=True, help="Join although already joined, as a new host.")
 def join(
     join_string: Sequence[str],
@@ -140,7 +142,7 @@ def join(
         )
 
 
-@agent.command(epilog="Example: agent serve --busy-command 'squeue -h -w $(hostname) | grep -q .'")
+@agent.command(epilog="Example: agent serve --busy-command 'test -e /run/in-use'")
 @options.together(state_option, options.drivers)
 @click.option("--once", is_flag=True, help="Do the waiting jobs, deliver the results, and exit.")
 @click.option("--busy-command", metavar="CMD", help="Exits 0 while the machine is in use, else 1.")

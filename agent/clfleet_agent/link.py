@@ -109,6 +109,7 @@ class _Stream:
         self._jobs = link.jobs
         self._news = link.jobs.news
         self._inventory = self._news.machine.inventory()
+        self._catalog = self._news.machine.catalog
         # As the collector last heard it. None if it has asked.
         self._paused: str | None = self._news.paused
         self._window = 0
@@ -156,11 +157,10 @@ class _Stream:
             log.error("the collector refused run %s, which stays here: %s", file.stem, ack.refusal)
 
     async def _speak(self) -> None:
-        catalog = _brief(self._news.machine.catalog)
         hello = Hello(
             spool_id=self._spool.id,
             inventory=self._inventory,
-            catalog=catalog,
+            catalog=_brief(self._catalog),
             lineage=self._link.lineage,
             clock=processes.clock(),
             version=_VERSION,
@@ -173,6 +173,10 @@ class _Stream:
             while not self.said_goodbye:
                 await self._news.changed.wait()
                 self._news.changed.clear()
+                if self._news.machine.catalog != self._catalog:
+                    # Only a hello tells of the suite, so this stream makes way for the next.
+                    await self._call.done_writing()
+                    return
                 if self.welcomed:
                     await self._tell_news()
 

@@ -3,66 +3,22 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from clfleet_collector import client
 from clfleet_collector.folder import DataFolder
-from clfleet_collector.moments import moment_ms
-from clfleet_proto.errors import BadInput, Failure, Unreachable
+from clfleet_collector.selecting import Select, selector_of
+from clfleet_proto.errors import Failure, Unreachable
 from clfleet_proto.table import Record, Table
-from clfleet_proto.v1.admin_pb2 import JobRequest, QueryRequest, Selector, Submitted, Task
+from clfleet_proto.v1.admin_pb2 import JobRequest, QueryRequest, Submitted, Task
 from clfleet_proto.v1.results_pb2 import Plan
 from clfleet_proto.vocabulary import BAD_VERDICTS
 
 if TYPE_CHECKING:
     from clfleet_collector.remote import Remote
 
-Globs = str | Sequence[str]
-
-_GLOBS = ("host", "device", "model", "platform", "driver", "metric")
 _TIMES = ("time", "since", "changed", "created", "ended", "last_run")
-
-
-class Select(TypedDict, total=False):
-    """The command line's selectors."""
-
-    host: Globs
-    device: Globs
-    model: Globs
-    platform: Globs
-    driver: Globs
-    metric: Globs
-    type: Literal["gpu", "cpu", "accelerator"]
-    label: Mapping[str, str]
-    tag: Mapping[str, str]
-    since: str | date
-    until: str | date
-    job: str
-
-
-def selector_of(select: Mapping[str, Any]) -> Selector:
-    selector = Selector()
-    for name, value in select.items():
-        if name in _GLOBS:
-            getattr(selector, f"{name}s").extend([value] if isinstance(value, str) else value)
-        elif name in ("label", "tag"):
-            getattr(selector, f"{name}s").update(value)
-        elif name in ("since", "until"):
-            text = value if isinstance(value, str) else value.isoformat()
-            setattr(
-                selector,
-                f"{name}_unix_ms",
-                moment_ms(text, end=name == "until", now=datetime.now(UTC)),
-            )
-        elif name in ("type", "job"):
-            setattr(selector, name.replace("job", "job_id"), value)
-        else:
-            raise BadInput(
-                f"there is no selector {name!r}; choose from {', '.join(Select.__annotations__)}"
-            )
-    return selector
 
 
 class Rows(list[Record]):

@@ -5,8 +5,8 @@ import itertools
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from clfleet_collector import client
 from clfleet_collector.folder import DataFolder
-from clfleet_collector.store.results import Connection, open_scratch
+from clfleet_collector.store.results import open_for_reading, open_scratch
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import make_private_folder, try_lock, write_durably
 from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, QueryRequest
@@ -22,23 +22,7 @@ from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, QueryReques
 _FILES = "site=*/month=*/part-*.parquet"
 _RUNS_PER_FILE = 5000
 _POLL_S = 0.1
-# Two sites may use one name, and so one id, for different machines.
-_WITH_SITE = """
-COPY (
-    SELECT * REPLACE (
-        $site || '/' || host AS host, $site || '/' || host_id AS host_id,
-        $site || '/' || device_id AS device_id, $site || '/' || run_id AS run_id,
-        if(run NOT NULL, json_merge_patch(run, to_json({labels: {site: $site}})), NULL)::VARCHAR
-            AS run
-    ) FROM read_parquet($file, hive_partitioning = false)
-) TO $copy
-"""
-
-
-@contextmanager
-def _scratch() -> Iterator[tuple[Path, Connection]]:
-    with tempfile.TemporaryDirectory() as folder, open_scratch(Path(folder)) as connection:
-        yield Path(folder), connection
+_WITH_SITE = Path(__file__).with_suffix(".sql").read_text()
 
 
 def publish(folder: DataFolder, shared: Path, site: str) -> int:
@@ -47,7 +31,7 @@ def publish(folder: DataFolder, shared: Path, site: str) -> int:
     The files themselves say what has been published, so that this holds after a restore too.
     """
     files = [str(file) for file in shared.glob(_FILES.replace("site=*", f"site={site}"))]
-    with _scratch() as (_, connection):
+    with tempfile.TemporaryDirectory() as scratch, open_scratch(Path(scratch)) as connection:
         query = "SELECT DISTINCT run_id FROM read_parquet(?)"
         there = (
             {key for (key,) in connection.execute(query, [files]).fetchall()} if files else set()
@@ -99,15 +83,17 @@ def gathered(shared: Path, on_progress: Callable[[float], None]) -> DataFolder:
 
 
 def _take(folder: DataFolder, shared: Path, name: str) -> None:
-    with _scratch() as (scratch, connection):
-        copy, site = scratch / Path(name).name, name.partition("/")[0].removeprefix("site=")
-        try:
-            connection.execute(
-                _WITH_SITE, {"site": site, "file": str(shared / name), "copy": str(copy)}
-            ).fetchall()
-        except duckdb.Error:
-            raise BadInput(
-                f"{shared / name} is damaged; delete it, and its site writes it again"
-            ) from None
+    site = name.partition("/")[0].removeprefix("site=")
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, Path(name).name)
+        parameters = {"site": site, "file": str(shared / name), "copy": str(copy)}
         with closing(client.connect(folder, create=True)) as collector:
-            collector.import_files([copy], ImportOptions())
+            with open_for_reading(folder.results_file) as connection:
+                try:
+                    ((rows,),) = connection.execute(_WITH_SITE, parameters).fetchall()
+                except duckdb.Error:
+                    raise BadInput(
+                        f"{shared / name} is damaged; delete it, and its site writes it again"
+                    ) from None
+            if rows:
+                collector.import_files([copy], ImportOptions())

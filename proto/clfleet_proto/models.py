@@ -1,8 +1,6 @@
 """What a message must satisfy before the collector acts on it."""
 
-import struct
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -12,17 +10,12 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    TypeAdapter,
     ValidationError,
-    model_validator,
 )
 
 from clfleet_proto import vocabulary
 from clfleet_proto.errors import BadInput
-from clfleet_proto.v1 import results_pb2
-from clfleet_proto.v1.results_pb2 import STATUS_OK, RunSamples
 
-_NAME = "[A-Za-z0-9][A-Za-z0-9_./-]*"
 _END_OF_TIME_MS = 253_402_300_799_999
 
 
@@ -44,7 +37,7 @@ def _among(words: Sequence[str]) -> AfterValidator:
 Word = Annotated[str, StringConstraints(max_length=vocabulary.MAX_NAME_CHARS)]
 Name = Annotated[Word, StringConstraints(min_length=1), AfterValidator(_printable)]
 Text = Annotated[str, StringConstraints(max_length=vocabulary.MAX_TEXT_CHARS)]
-MetricName = Annotated[Word, StringConstraints(pattern=f"^{_NAME}$")]
+MetricName = Annotated[Word, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_./-]*$")]
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,32}$")]
 Pairs = Annotated[Mapping[Name, Text], BeforeValidator(dict), Field(max_length=256)]
 Version = Annotated[int, Field(ge=1, lt=2**31)]
@@ -71,56 +64,33 @@ class Checked(BaseModel):
             raise BadInput(f"{field}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
-def _floats_in_bounds(packed: bytes) -> bytes:
-    # A float's last byte has its sign and the top of its exponent, and settles nearly all cases.
-    if not (tops := packed[3::4]).isascii() or b"\x7f" in tops:
-        TypeAdapter(list[Value]).validate_python([x for (x,) in struct.iter_unpack("<f", packed)])
-    return packed
+class ResultKind(Checked):
+    """All of a result but its numbers. Results that share it share the object."""
+
+    metric: MetricName
+    version: Version
+    unit: Annotated[Word, StringConstraints(min_length=1)]
+    better: Literal[1, 2]
+    status: Annotated[int, Field(ge=1, le=len(vocabulary.STATUS_WORDS))]
+    reason: Text
+    flags: Annotated[list[MetricName], Field(max_length=16)]
+    variant: Word
+    size_bytes: Count
+
+    __hash__ = object.__hash__
 
 
-class Results(Checked):
-    """Given a run, its results as columns, which are far quicker to check and to store."""
+class ResultNumbers(Checked):
+    """Of each result of a run."""
 
-    metric: Annotated[list[MetricName], Field(max_length=10_000)]
-    version: list[Version]
-    unit: list[Annotated[Word, StringConstraints(min_length=1)]]
-    better: list[Literal[1, 2]]
-    status: list[Annotated[int, Field(ge=1, le=len(vocabulary.STATUS_WORDS))]]
-    value: list[Value | None]
+    value: Annotated[list[Value | None], Field(min_length=1, max_length=10_000)]
     ci_low: list[Value | None]
     ci_high: list[Value | None]
-    reason: list[Text]
-    # Joined by commas.
-    flags: list[Annotated[Text, StringConstraints(pattern=rf"^({_NAME}(,{_NAME}){{0,15}})?$")]]
-    variant: list[Word]
-    size_bytes: list[Count]
     sample_counts: list[Annotated[int, Field(le=10_000)]]
-    # Those of all results, end to end, as little-endian 32-bit floats.
-    samples: Annotated[bytes, AfterValidator(_floats_in_bounds)]
 
-    @model_validator(mode="before")
-    @classmethod
-    def _transposed(cls, run: results_pb2.Run) -> dict[str, object]:
-        if not (rows := run.results[:]):
-            raise ValueError("a run needs at least one")
-        plain = ("metric", "version", "unit", "better", "status", "reason", "variant", "size_bytes")
-        return {
-            **{name: list(map(attrgetter(name), rows)) for name in plain},
-            "value": [row.value if row.HasField("value") else None for row in rows],
-            "ci_low": [row.ci_low if row.HasField("ci_low") else None for row in rows],
-            "ci_high": [row.ci_high if row.HasField("ci_high") else None for row in rows],
-            "flags": [",".join(row.flags[:]) for row in rows],
-            "sample_counts": [len(row.samples) for row in rows],
-            "samples": b"".join(RunSamples.FromString(run.SerializeToString()).results.samples),
-        }
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if [value is not None for value in self.value] != [s == STATUS_OK for s in self.status]:
-            raise ValueError("a result has a value if, and only if, its status is ok")
-        if len(set(self.metric)) != len(self.metric):
-            raise ValueError("a metric appears twice")
-        return self
+class Samples(Checked):
+    samples: list[Value]
 
 
 class Device(Checked):
@@ -173,7 +143,7 @@ class Clock(Checked):
 
 
 class Run(Checked):
-    """All but its results."""
+    """All but its results, which columns.py checks."""
 
     id: Id
     sequence: Count

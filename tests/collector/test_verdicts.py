@@ -293,7 +293,7 @@ def test_a_note_shows_in_history_and_can_start_a_baseline(store):
     rows = store.ask("history", metrics=["*read"])
     events = [(n, row["event"].partition(" of ")[0]) for n, row in enumerate(rows) if row["event"]]
     assert events == [(4, "driver was A"), (10, "new baseline"), (13, "then note")]
-    lines = list(charts.render(rows, 80))
+    lines = list(charts.render([rows], 80))
     assert "under B: driver was A" in "\n".join(lines)
     assert max(map(len, lines)) <= 80
     assert "".join(lines).count("•") == 14

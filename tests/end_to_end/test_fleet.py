@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 import psutil
+import pytest
 
+from tests.support.drivers import FAULTY
 from tests.support.processes import PATIENCE_S, command, eventually, refusal
 
 CHEAP = ("--metric", "launch.roundtrip")
@@ -183,3 +185,21 @@ def test_the_daemon_never_loads_opencl_or_numpy(lab):
     assert not [c for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
     agent.terminate()
     assert agent.wait(PATIENCE_S) == 0
+
+
+@pytest.mark.heavy
+def test_a_job_makes_an_agent_tell_of_benchmarks_that_were_installed_since_it_started(
+    lab, tmp_path
+):
+    (packages := tmp_path / "packages").mkdir()
+    lab.serve().join("ada")
+    lab.agent("ada", env={"PYTHONPATH": str(packages)})
+    lab.await_online("ada")
+    assert "no metric matches" in lab.run("--metric", "faulty.*", check=False).stderr
+    shutil.copytree(FAULTY, packages, dirs_exist_ok=True)
+
+    def is_known():
+        lab.run("--metric", "launch.roundtrip")
+        return lab.run("--metric", "faulty.*", "--no-wait", check=False).returncode == 0
+
+    eventually(is_known)

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from clfleet_collector import api, sites
 from tests.support.processes import command, refusal
 from tests.support.stores import Store, run, target
 
@@ -55,3 +56,14 @@ def test_pruning_takes_old_samples_and_nothing_else(lab):
     assert "of 2 results" in lab.collector("prune", "--samples-before", "52w").stderr
     assert lab.rows("results") == before
     assert lab.rows("sql", "SELECT run_id FROM samples") == [{"run_id": before[-1]["run_id"]}]
+
+
+def test_a_run_that_two_sites_hold_counts_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    both = nights("A", 100, [5, 4])
+    for site, value in (("bergen", 50), ("oslo", 60)):
+        with Store(tmp_path / site) as store:
+            store.add("node1", *both, run({"memory.read": value}, id="0123456789"))
+        sites.publish(store.folder, tmp_path / "shared", site)
+    rows = api.Collector(sites.gathered(tmp_path / "shared", lambda _: None)).results()
+    assert sorted(row["value"] for row in rows) == [50, 60, 100.1, 100.2]

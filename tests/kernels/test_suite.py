@@ -8,7 +8,7 @@ import pytest
 
 import clfleet_kernels
 from clfleet_kernels import suite
-from clfleet_proto import models
+from clfleet_proto.columns import columns_of
 from clfleet_proto.v1.results_pb2 import Run
 from tests.support.drivers import POCL, installed, measure, statuses
 
@@ -19,7 +19,7 @@ OPTIONAL = {"compute.fp16", "compute.int8_dot", "reduce.work_group", "reduce.sub
 def exceptions(results):
     """All that is not ok, less what this machine has too little memory for."""
     for result in results.values():
-        models.Results.check(Run(results=[result]))
+        columns_of(Run(results=[result]))
         assert (len(result.samples) >= 10 and result.value > 0) or result.reason
     cramped = {name for name, r in results.items() if "MiB" in r.reason}
     return {

@@ -14,7 +14,7 @@ from clfleet_collector.store.arrivals import Arrival
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.ingest import Ingest
 from clfleet_collector.store.results import open_for_writing
-from clfleet_proto import models
+from clfleet_proto.columns import columns_of
 from clfleet_proto.identity import driver_id
 from clfleet_proto.v1 import results_pb2 as pb
 from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, QueryRequest, Selector
@@ -73,7 +73,7 @@ class Store:
         host_id, _ = self.ingest.named_host(host)
         return Arrival(
             made,
-            models.Results.check(made),
+            columns_of(made),
             host_id,
             "5b001000",
             made.started.unix_ms,

@@ -21,12 +21,9 @@ def _seconds(record: Record) -> float:
     return datetime.fromisoformat(record["time"]).timestamp()
 
 
-def render(records: Sequence[Record], width: int) -> Iterator[str]:
+def render(series: Sequence[Sequence[Record]], width: int) -> Iterator[str]:
     """A chart per device and metric, with each event as a numbered line."""
     heading = "{host} {device}, {metric}".format_map
-    series = [
-        list(rows) for _, rows in itertools.groupby(records, lambda r: (heading(r), r["platform"]))
-    ]
     series = [
         rows for rows in series if sum(r["value"] is not None for r in rows) >= _FEWEST_POINTS
     ]

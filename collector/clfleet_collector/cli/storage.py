@@ -78,6 +78,7 @@ def export(file: Path, form: str | None, no_samples: bool, **given: Any) -> None
             sys.stdout.buffer.writelines(collector.export(request))
         else:
             write_durably(file, collector.export(request), private=False)
+            entry.say(f"Wrote {file}.")
 
 
 @click.command(epilog="Example: collector backup /backups/clfleet.tar")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.selection import among, names_devices
 from clfleet_collector.queries.statements import fetch, statement
-from clfleet_collector.store.jobs import Jobs
+from clfleet_collector.store.jobs import Jobs, TaskRow
 from clfleet_collector.store.members import Members
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, Table, iso_time
@@ -88,6 +88,11 @@ def require_job(inquiry: Inquiry) -> None:
                 raise BadInput(f"there is no job {job_id!r}; see `collector query jobs`")
 
 
+def _absence(task: TaskRow, inquiry: Inquiry) -> str | None:
+    is_awaited = task.state in OPEN_TASK_STATES and task.member_id not in inquiry.online
+    return "its agent is offline" if is_awaited else None
+
+
 def jobs(inquiry: Inquiry) -> Table:
     """One row per job and host, oldest first."""
     connection, selector, selection = (
@@ -133,7 +138,7 @@ def jobs(inquiry: Inquiry) -> Table:
                     "origin": f"schedule {task.subject}"
                     if task.origin == "schedule"
                     else task.origin,
-                    "note": task.note or None,
+                    "note": task.note or _absence(task, inquiry),
                 }
 
     return Table.of(_JOB_COLUMNS, records())

@@ -2,10 +2,10 @@
 
 from clfleet_collector.queries.fleet import pairs_text
 from clfleet_collector.queries.inquiry import Inquiry
+from clfleet_collector.selecting import as_options
 from clfleet_collector.store.alerts import Alerts
 from clfleet_collector.store.members import Members, Standing
 from clfleet_proto.table import Record, Table, iso_time
-from clfleet_proto.v1.admin_pb2 import Selector
 
 _AGENT_COLUMNS = (
     *("name", "role", "state", "last_seen", "version", "suite", "labels", "note"),
@@ -75,13 +75,6 @@ def agents(inquiry: Inquiry) -> Table:
     )
 
 
-def _selects(selector: Selector) -> str:
-    words = [f"--label {key}={value}" for key, value in sorted(selector.labels.items())]
-    for flag in ("host", "device", "model", "platform", "driver"):
-        words += [f"--{flag} {pattern}" for pattern in getattr(selector, f"{flag}s")]
-    return " ".join([*words, *[f"--type {selector.type}"] * bool(selector.type)]) or "all"
-
-
 def schedules(inquiry: Inquiry) -> Table:
     from clfleet_collector.store.schedules import Schedules
 
@@ -90,7 +83,7 @@ def schedules(inquiry: Inquiry) -> Table:
     rows = (
         (
             *(s.name, s.cron, s.time_zone, _time(due), s.spread_s, s.plan.profile),
-            *(",".join(s.plan.metrics) or None, s.plan.repeat, _selects(s.selector)),
+            *(",".join(s.plan.metrics) or None, s.plan.repeat, as_options(s.selector) or "all"),
         )
         for s, due in found
     )

@@ -5,8 +5,6 @@ import logging
 import time
 from functools import partial
 
-import grpc
-
 from clfleet_collector.autopilot import prompts
 from clfleet_collector.service import clones, dispatch
 from clfleet_collector.service.clocks import true_time_ms
@@ -14,6 +12,7 @@ from clfleet_collector.service.gate import Context, reporting
 from clfleet_collector.service.hub import Hub, Session
 from clfleet_collector.store.arrivals import Arrival
 from clfleet_proto import models
+from clfleet_proto.columns import columns_of
 from clfleet_proto.errors import BadInput, Refused, Unreachable
 from clfleet_proto.v1.fleet_pb2 import (
     Ack,
@@ -94,8 +93,9 @@ class _Attendance:
     async def _listen(self) -> None:
         try:
             await self._greet(await asyncio.wait_for(self._context.read(), _HELLO_TIMEOUT_S))
-            while (message := await self._context.read()) is not grpc.aio.EOF:
-                await self._handle(message)
+            # With no name for the message, which would keep it in memory until the next.
+            while await self._handle(await self._context.read()):
+                pass
             for _ in range(WINDOW_RUNS):
                 await self._window.acquire()
         except Exception as error:
@@ -150,7 +150,10 @@ class _Attendance:
             hub.members.note_clone(member.id)
             raise Refused(f"{why}; {clones.CURE}")
 
-    async def _handle(self, message: AgentMessage) -> None:
+    async def _handle(self, message: object) -> bool:
+        """False at the end of the stream."""
+        if not isinstance(message, AgentMessage):
+            return False
         hub, member_id, kind = self._hub, self._member.id, message.WhichOneof("body")
         hub.gate.charge(self._member, message.ByteSize())
         if kind == "upload":
@@ -176,6 +179,7 @@ class _Attendance:
             note = "; ".join(filter(None, (end.note, dispatch.lacking(hub, end.job_id, member_id))))
             hub.jobs.end([(end.job_id, member_id)], state, note)
             hub.has_news = True
+        return True
 
     async def _note(self, inventory: Inventory) -> None:
         hub, member = self._hub, self._member
@@ -190,7 +194,7 @@ class _Attendance:
         acknowledge = partial(self._acknowledge, upload.run.sequence)
         try:
             models.Upload.check(upload)
-            results = models.Results.check(upload.run)
+            results = columns_of(upload.run)
         except BadInput as error:
             acknowledge(error)
             return

@@ -1,17 +1,15 @@
 """Appending agents' runs to the tables, a column at a time."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import nanoarrow as na
 import numpy as np
-from numpy.typing import NDArray
 
 from clfleet_collector.store.registry import Registry, as_map
 from clfleet_collector.store.results import Connection, registered
-from clfleet_proto.models import Results
+from clfleet_proto.columns import Columns
 from clfleet_proto.table import utc_moment
 from clfleet_proto.v1.results_pb2 import Run
 
@@ -38,7 +36,7 @@ class Arrival(NamedTuple):
     """A valid run, with what the collector knows of it."""
 
     run: Run
-    results: Results
+    results: Columns
     host_id: str
     spool_id: str
     unix_ms: int
@@ -60,40 +58,43 @@ def append(
         )
 
 
-def _metric_keys(registry: Registry, arrivals: Sequence[Arrival]) -> Iterator[NDArray[np.int32]]:
-    """Looked up once for runs in a row that have the same metrics, as most do."""
-    described = map(
-        attrgetter("metric", "version", "unit", "better"), (a.results for a in arrivals)
-    )
-    for columns, alike in itertools.groupby(described):
-        yield np.tile(np.fromiter(map(registry.metric_key, *columns), np.int32), len(list(alike)))
-
-
 def _results(registry: Registry, arrivals: Sequence[Arrival], first_key: int) -> object:
     """As an Arrow table, the one form in which DuckDB takes lists with no object for each."""
+    kinds = [kind for arrival in arrivals for kind in arrival.results.kinds]
+    distinct = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+    places = np.fromiter(map(distinct.get, kinds), np.int64)
 
-    def column(name: str) -> list[Any]:
-        return list(itertools.chain.from_iterable(getattr(a.results, name) for a in arrivals))
+    def spread(cells: Iterable[object], of: type) -> Any:
+        """From the distinct kinds to all results."""
+        return np.fromiter(cells, of)[places]
 
-    sizes = [len(arrival.results.metric) for arrival in arrivals]
-    offsets = np.cumsum([0, *column("sample_counts")], dtype=np.int32)
+    def text(cells: Iterable[str]) -> Any:
+        return na.c_array(spread(cells, object).tolist(), na.string())
+
+    def numbers(name: str, of: type) -> Any:
+        cells = (getattr(arrival.results.numbers, name) for arrival in arrivals)
+        return np.fromiter(itertools.chain.from_iterable(cells), of)
+
+    sizes = [len(arrival.results.kinds) for arrival in arrivals]
+    keys = (registry.metric_key(k.metric, k.version, k.unit, k.better) for k in distinct)
+    offsets = np.append(0, np.cumsum(numbers("sample_counts", int))).astype(np.int32)
     floats = np.frombuffer(b"".join(arrival.results.samples for arrival in arrivals), "<f4")
     samples = na.c_array_from_buffers(na.float32(), len(floats), [None, floats.astype(np.float32)])
     columns = {
         "run_key": na.c_array(np.repeat(np.arange(len(sizes)) + first_key, sizes)),
-        "metric_key": na.c_array(np.concatenate(list(_metric_keys(registry, arrivals)))),
-        **{name: na.c_array(np.array(column(name), np.int64)) for name in ("status", "size_bytes")},
-        **{
-            name: na.c_array(np.array(column(name), np.float64))
-            for name in ("value", "ci_low", "ci_high")
-        },
-        **{name: na.c_array(column(name), na.string()) for name in ("flags", "variant", "reason")},
+        "metric_key": na.c_array(spread(keys, np.int32)),
+        "status": na.c_array(spread((kind.status for kind in distinct), int)),
+        "size_bytes": na.c_array(spread((kind.size_bytes for kind in distinct), int)),
+        "flags": text(",".join(kind.flags) for kind in distinct),
+        "variant": text(kind.variant for kind in distinct),
+        "reason": text(kind.reason for kind in distinct),
+        **{name: na.c_array(numbers(name, float)) for name in ("value", "ci_low", "ci_high")},
         "samples": na.c_array_from_buffers(
-            na.list_(na.float32()), sum(sizes), [None, offsets], children=[samples]
+            na.list_(na.float32()), len(kinds), [None, offsets], children=[samples]
         ),
     }
     schema = na.struct({name: values.schema for name, values in columns.items()})
-    return na.Array(na.c_array_from_buffers(schema, sum(sizes), [None], children=columns.values()))
+    return na.Array(na.c_array_from_buffers(schema, len(kinds), [None], children=columns.values()))
 
 
 def _run_row(registry: Registry, arrival: Arrival) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from clfleet_collector.api import selector_of
+from clfleet_collector.selecting import selector_of
 from clfleet_collector.service.authority import Authority
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.web.rendering import templates

@@ -66,7 +66,7 @@ def history_plot(rows: Sequence[Record], styles: Mapping[str, int]) -> Plot | No
     return time_plot(rows[0]["metric"], rows, series, marks=marks[-_LATEST_MARKS:], styles=styles)
 
 
-def rollout_plot(rows: Sequence[Record]) -> Plot:
+def rollout_plot(rows: Sequence[Record], styles: Mapping[str, int]) -> Plot:
     series = {}
     for own in grouped(rows, "driver"):
         points = [(seconds(row["time"]), row["hosts"]) for row in own]
@@ -83,6 +83,7 @@ def rollout_plot(rows: Sequence[Record]) -> Plot:
         ("time, UTC", "time"),
         ("hosts", "count"),
         series,
+        styles=styles,
     )
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import version
 
 from clfleet_collector.api import Collector
+from clfleet_collector.selecting import as_options
 from clfleet_collector.web.rendering import templates
 from clfleet_collector.web.views import PAGES, Attention, Views
 from clfleet_proto.table import Record, iso_time
@@ -78,4 +79,8 @@ def render(collector: Collector, selector: Selector, base: str = "", new: str = 
         for (page, given), anchor in anchors.items()
     }
     made = {"time": iso_time(time.time_ns() // 10**6), "version": version("clfleet")}
-    return templates().get_template("report.html").render(bodies=bodies, **made, **about)
+    return (
+        templates()
+        .get_template("report.html")
+        .render(bodies=bodies, selects=as_options(selector), **made, **about)
+    )

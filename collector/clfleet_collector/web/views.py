@@ -7,12 +7,18 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from clfleet_collector.api import selector_of
+from clfleet_collector.selecting import selector_of
 from clfleet_collector.web import figures
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, grouped
 from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
-from clfleet_proto.vocabulary import BAD_VERDICTS, HEADLINE_METRICS, OPEN_TASK_STATES, metric_order
+from clfleet_proto.vocabulary import (
+    BAD_VERDICTS,
+    EVIDENCE_DEVICES,
+    HEADLINE_METRICS,
+    OPEN_TASK_STATES,
+    metric_order,
+)
 
 Context = dict[str, Any]
 # A page's own parameters, from its URL.
@@ -22,6 +28,8 @@ _HEAT_ROWS, _FEWEST_HEAT_ROWS = 60, 5
 _COMPARED = 8
 _ROLLOUT_PLOTS = 8
 _JOBS = 30
+# Whatever went wrong comes before these.
+_TASK_ORDER = {"running": 1, "waiting": 2, "done": 3}
 
 
 class Attention(NamedTuple):
@@ -110,16 +118,16 @@ class Views:
                     for own in grouped(rows, "model", "from_driver", "to_driver")
                 ]
             }
-        plots = [
-            figures.rollout_plot(rows)
-            for rows in grouped(self._ask("rollout"), "model", "platform")
-        ]
+        steps = self._ask("rollout")
+        styles = {own[0]["driver"]: n for n, own in enumerate(grouped(steps, "driver"))}
+        plots = [figures.rollout_plot(rows, styles) for rows in grouped(steps, "model", "platform")]
         return context | {
             "places": places,
             "rollouts": [
                 figures.forest(own) for own in grouped(current, "model", "from_driver", "to_driver")
             ],
             "plots": sorted(plots, key=lambda plot: -len(plot.series))[:_ROLLOUT_PLOTS],
+            "more_plots": len(plots) - _ROLLOUT_PLOTS,
         }
 
     def evidence(self, given: Given) -> Context:
@@ -151,6 +159,7 @@ class Views:
             "new": new,
             "runs": rows,
             "builds": builds,
+            "most_devices": EVIDENCE_DEVICES,
             "plot": figures.time_plot(metric, rows, series, lines=False),
             "commands": [
                 shlex.join(
@@ -166,7 +175,23 @@ class Views:
         if not (listed := listed or latest):
             raise BadInput("the filters leave nothing of this device")
         chosen = _one(given, "metric")
-        history = self._ask("history", only | ({"metric": chosen} if chosen else {}))
+        attention, device = self._source.attention(), listed[0]
+        outliers = [o for o in attention.outliers if o["device_id"] == device["device_id"]]
+        installed = {(row["model"], row["driver_id"]) for row in latest}
+        regressions = [
+            v
+            for v in attention.verdicts
+            if v["verdict"] in BAD_VERDICTS and (v["model"], v["to_driver_id"]) in installed
+        ]
+        troubled = [rows[0]["metric"] for rows in (regressions, outliers) if rows]
+        measured = dict.fromkeys(row["metric"] for row in latest)
+        metrics = [m for m in dict.fromkeys([*troubled, *HEADLINE_METRICS]) if m in measured] or [
+            *measured
+        ]
+        metrics = [chosen] if chosen else metrics[: len(HEADLINE_METRICS)]
+        history = grouped(self._ask("history", only | {"metric": metrics}), "metric")
+        place = {metric: number for number, metric in enumerate(metrics)}
+        history.sort(key=lambda rows: place.get(rows[0]["metric"], 0))
         drivers = {
             "{platform} {driver}".format_map(own[0]): {
                 r["metric"]: r["value"] for r in own if r["value"]
@@ -176,19 +201,15 @@ class Views:
         styles = {name: n for n, name in enumerate(drivers)}
         runs = self._ask("runs", only)
         return {
-            "device": listed[0],
+            "device": device,
             "listed": listed,
             "chosen": chosen,
             "latest": sorted(latest, key=lambda row: metric_order(row["metric"])),
-            "outliers": [
-                o
-                for o in self._source.attention().outliers
-                if o["device_id"] == listed[0]["device_id"]
-            ],
+            "outliers": outliers,
+            "regressions": regressions,
             "findings": grouped(self._ask("findings", only), "driver_id"),
             "histories": [
-                figures.history_plot(rows, styles)
-                for rows in grouped(history, "metric")[: len(HEADLINE_METRICS)]
+                figures.history_plot(rows, styles) for rows in history[: len(HEADLINE_METRICS)]
             ],
             "curves": list(figures.curve_plots(drivers, styles)),
             "runs": runs,
@@ -223,7 +244,7 @@ class Views:
         jobs = [
             {
                 **tasks[0],
-                "tasks": sorted(tasks, key=lambda task: task["state"] == "done"),
+                "tasks": sorted(tasks, key=lambda task: _TASK_ORDER.get(task["state"], 0)),
                 "states": Counter(task["state"] for task in tasks),
                 "open": any(task["state"] in OPEN_TASK_STATES for task in tasks),
                 "progress": sum(task["progress"] for task in tasks) / len(tasks),

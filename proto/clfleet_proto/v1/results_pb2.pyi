@@ -136,48 +136,6 @@ class Result(_message.Message):
 Global___Result: _TypeAlias = Result  # noqa: Y015
 
 @_typing.final
-class RunSamples(_message.Message):
-    """Another reading of a Run's bytes. A message field that comes many times is merged into one, so
-    this has the samples of all results as their packed floats, with no object made for each.
-    """
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class Merged(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        SAMPLES_FIELD_NUMBER: _builtins.int
-        @_builtins.property
-        def samples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
-        def __init__(
-            self,
-            *,
-            samples: _abc.Iterable[_builtins.bytes] | None = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["samples", b"samples"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    RESULTS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def results(self) -> Global___RunSamples.Merged: ...
-    def __init__(
-        self,
-        *,
-        results: Global___RunSamples.Merged | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___RunSamples: _TypeAlias = RunSamples  # noqa: Y015
-
-@_typing.final
 class Device(_message.Message):
     """A piece of hardware. Its id is derived from the host's id and the locator."""
 
