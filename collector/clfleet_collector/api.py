@@ -53,10 +53,15 @@ class Collector:
         self.folder = folder
 
     @contextmanager
-    def stream(self, request: QueryRequest) -> Iterator[Table]:
-        """An answer too large to hold. Its rows can be read once, within the block."""
+    def stream(
+        self, request: QueryRequest, meanwhile: Callable[[], object] = object
+    ) -> Iterator[Table]:
+        """An answer too large to hold. Its rows can be read once, within the block.
+
+        `meanwhile` is called once, while the collector works.
+        """
         with closing(client.connect(self.folder)) as collector:
-            yield collector.query(request)
+            yield collector.query(request, meanwhile)
 
     def ask(self, request: QueryRequest) -> Rows:
         with self.stream(request) as table:

@@ -35,7 +35,8 @@ class Direct:
         self._results.close()
         self._lock.close()
 
-    def query(self, request: pb.QueryRequest) -> Table:
+    def query(self, request: pb.QueryRequest, meanwhile: Callable[[], object] = object) -> Table:
+        meanwhile()
         if request.name == "sql":
             from clfleet_collector.queries import user_sql
 

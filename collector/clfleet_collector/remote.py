@@ -32,8 +32,10 @@ class Remote:
     def close(self) -> None:
         self._channel.close()
 
-    def query(self, request: pb.QueryRequest) -> Table:
-        return from_pages(self._stream(self._stub.Query(request, metadata=self._proof)))
+    def query(self, request: pb.QueryRequest, meanwhile: Callable[[], object] = object) -> Table:
+        call = self._stub.Query(request, metadata=self._proof)
+        meanwhile()
+        return from_pages(self._stream(call))
 
     def watch(self, job_id: str) -> Iterator[pb.JobUpdate]:
         return self._stream(self._stub.Watch(pb.WatchRequest(job_id=job_id), metadata=self._proof))

@@ -1,5 +1,6 @@
 """The protocol, spoken by the tests to a real collector."""
 
+import itertools
 import stat
 import time
 from functools import partial
@@ -8,8 +9,10 @@ import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 
+from clfleet_collector import api
 from clfleet_proto import channels, joinstring, membership
 from clfleet_proto.v1 import admin_pb2, fleet_pb2
+from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.admin_pb2_grpc import AdminStub
 from clfleet_proto.v1.fleet_pb2 import AgentMessage, Hello, Upload
 from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
@@ -171,3 +174,15 @@ def test_the_daemon_stops_cleanly_in_the_middle_of_a_review(tmp_path):
         busy.serve().stop()
     finally:
         busy.close()
+
+
+def test_a_reader_that_stops_early_is_no_error(tmp_path, request):
+    request.addfinalizer((lab := Lab(tmp_path)).close)
+    histories.make(lab.data, devices=40, weeks=20, samples=False)
+    collector = api.connect(lab.serve().data)
+    for _ in range(5):
+        with collector.stream(QueryRequest(name="results")) as table:
+            assert len(list(itertools.islice(table.rows, 3000))) == 3000
+            time.sleep(0.1)
+    lab.stop()
+    assert "Error" not in lab.log("collector")

@@ -84,7 +84,7 @@ def pages(collector):
 
 def measure(lab, scratch):
     found, collector = {}, api.connect(lab.data)
-    found["start, s"] = timed(lambda: lab.daemon or lab.serve(), 1)
+    lab.serve()
     for command in COMMANDS:
         words = ["collector", *shlex.split(command.format(scratch=scratch)), f"--data={lab.data}"]
         found[command.replace("{scratch}/", "")] = timed(
@@ -115,7 +115,8 @@ def main(shapes, keep):
     for shape in shapes or SHAPES:
         with tempfile.TemporaryDirectory() as scratch:
             (home := Path(keep or scratch, shape)).mkdir(exist_ok=True)
-            with contextlib.closing(Lab(home)) as lab:
+            with contextlib.closing(Lab(Path(scratch))) as lab:
+                lab.data = home / "data"
                 if not lab.data.exists():
                     histories.make(lab.data, **SHAPES[shape])
                 columns[shape] = measure(lab, scratch)

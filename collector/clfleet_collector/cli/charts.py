@@ -8,7 +8,7 @@ from datetime import datetime
 from clfleet_proto.console.text import figure, printable
 from clfleet_proto.table import Record, iso_time
 
-MAX_CHARTS = 12
+MAX_CHARTS = 6
 _FEWEST_POINTS = 2
 _HEIGHT = 12
 _MARKERS = "•ox+"
@@ -32,7 +32,9 @@ def render(series: Sequence[Sequence[Record]], width: int) -> Iterator[str]:
         yield printable(f"{heading(rows[0])} in {rows[-1]['unit']}, {rows[-1]['better']} is better")
         yield from _chart(rows, width)
     if len(series) > MAX_CHARTS:
-        yield f"\n{len(series) - MAX_CHARTS:,} more charts; choose by --host and --metric."
+        yield (
+            f"\n{len(series) - MAX_CHARTS:,} more charts; choose by --host, --device and --metric."
+        )
 
 
 def _chart(rows: Sequence[Record], width: int) -> Iterator[str]:

@@ -10,6 +10,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from clfleet_proto.console.text import figure, printable, shorten
 from clfleet_proto.table import Record
@@ -37,18 +38,22 @@ class Contender:
     domain: str
     results: dict[str, Record] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def label(self) -> str:
         return printable(f"{self.about['host'].removesuffix(self.domain)} {self.about['device']}")
 
-    @property
+    @cached_property
     def kind(self) -> list[str]:
         return [printable(self.about[name]) for name in ("model", "platform", "driver")]
 
 
 def _marks(record: Record) -> str:
-    doubtful = set((record["flags"] or "").split(",")) & {"noisy", "busy", "throttled"}
-    raised = (record["old"], record["other_version"], doubtful)
+    return _marks_for(record["old"], record["other_version"], record["flags"] or "")
+
+
+@cache
+def _marks_for(old: bool, other_version: bool, flags: str) -> str:
+    raised = (old, other_version, set(flags.split(",")) & {"noisy", "busy", "throttled"})
     return "".join(mark for mark, is_raised in zip(_MARKS, raised, strict=True) if is_raised)
 
 
@@ -80,15 +85,16 @@ def render(records: Sequence[Record], width: int) -> Iterator[str]:
     domain = _shared_domain({record["host"] for record in records})
     for record in records:
         key = (record["device_id"], record["driver_id"])
-        contender = found.setdefault(key, Contender(record, domain))
-        contender.results[record["metric"]] = record
+        if key not in found:
+            found[key] = Contender(record, domain)
+        found[key].results[record["metric"]] = record
         if not record["other_version"]:
-            units[record["metric"]] = printable(record["unit"])
+            units[record["metric"]] = record["unit"]
     headlines = set(units) <= set(HEADLINE_METRICS)
     order = (
         sorted(units, key=HEADLINE_METRICS.index) if headlines else sorted(units, key=metric_order)
     )
-    units = {metric: units[metric] for metric in order}
+    units = {metric: printable(units[metric]) for metric in order}
     contenders = _ranked(list(found.values()), next(iter(units)))
     label_width = max(len(metric) + len(_GAP) + len(unit) for metric, unit in units.items())
     column_width = (width - label_width) // len(contenders) - len(_GAP)

@@ -1,6 +1,9 @@
 """The `collector` command, and `collector serve`."""
 
+import atexit
+import gc
 import importlib.util
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +46,9 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
         gather_s=given["gather"],
     )
     entry.log_to_stderr()
-    server.tune_interpreter()
+    # The writer gives up the interpreter at each call into DuckDB, and waits this long to have it
+    # back.
+    sys.setswitchinterval(0.0005)
 
     async def until_signalled() -> None:
         stop = asyncio.Event()
@@ -75,4 +80,7 @@ def collector(data: Path | None) -> None:
 
 
 def main() -> None:
+    # By default, rows in flight set off collections that walk every object that there is.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     entry.run(collector, "collector")

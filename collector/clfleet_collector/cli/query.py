@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from clfleet_collector.cli import parameters
-from clfleet_collector.cli.showing import show, show_verdicts
+from clfleet_collector.cli.showing import get_ready, show, show_verdicts
 from clfleet_proto.console import options
 from clfleet_proto.errors import Failure
 from clfleet_proto.vocabulary import BAD_VERDICTS, VERDICTS
@@ -29,7 +29,9 @@ def _answer(name: str, given: dict[str, Any]) -> Iterator["Table"]:
                     raise click.UsageError(f"Give each option once, after `query {name}`.")
                 given[key] = value
     request = parameters.question_of(name, given)
-    with parameters.collector_of(given).stream(request) as table:
+    with parameters.collector_of(given).stream(
+        request, lambda: get_ready(name, given["form"])
+    ) as table:
         yield table
 
 

@@ -1,7 +1,9 @@
 """Printing the answer to a query, in the layout that suits it."""
 
+import importlib
 import itertools
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import click
 
@@ -36,6 +38,13 @@ _MAX_TABLE_ROWS = 8000
 # Of a history with more rows than this, each series shows its events and its latest few.
 _LONG_HISTORY_ROWS, _LATEST_ROWS = 300, 5
 _HOSTS_NAMED = 5
+
+
+def get_ready(name: str, form: str) -> None:
+    """Load the libraries that the layout needs, which takes about as long as a large query."""
+    if form == "table" and name not in ("compare", "findings"):
+        for library in ("tabulate", *["plotext"] * (name == "history")):
+            importlib.import_module(library)
 
 
 def show(name: str, table: Table, form: str) -> None:
@@ -121,6 +130,9 @@ def _show_history(records: list[Record]) -> None:
             for n, row in enumerate(own, 1)
             if row["event"] or len(own) - n < _LATEST_ROWS
         ]
+    # Two decimals suit a percentage better than four digits.
+    for row in (row for row in listed if row["change_pct"] is not None):
+        row["change_pct"] = Decimal(f"{row['change_pct']:.2f}")
     _write("history", listed)
     _echo(charts.render(series, output.width()))
     if len(listed) < len(records):

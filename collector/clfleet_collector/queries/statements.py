@@ -1,6 +1,7 @@
 """Running a query's SQL, and handing its rows on as plain values."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from clfleet_collector.store.results import Connection
@@ -23,9 +24,11 @@ def fetch(
 
     def rows() -> Iterator[Row]:
         while batch := connection.fetchmany(_BATCH_ROWS):
+            # A run's results share its time.
+            as_text = cache(iso_moment)
             for row in map(list, batch):
                 for index in times:
-                    row[index] = row[index] and iso_moment(row[index])
+                    row[index] = row[index] and as_text(row[index])
                 yield row
 
     return Table([column[0] for column in described], rows())

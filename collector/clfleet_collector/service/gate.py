@@ -36,6 +36,9 @@ async def reporting(context: Context) -> AsyncIterator[None]:
         yield
     except (BadInput, Refused, TooFast, Unreachable) as error:
         await context.abort(_CODES[type(error)], str(error)[:_MAX_DETAIL_CHARS])
+    except grpc.aio.InternalError:
+        # A write to a caller that has hung up, as `| head` makes it.
+        raise asyncio.CancelledError from None
     except (duckdb.Error, sqlite3.Error, OSError) as error:
         log.error("the store failed: %s", error)
         details = f"its store failed: {error}"[:_MAX_DETAIL_CHARS]

@@ -1,13 +1,11 @@
 """Starting and stopping the daemon."""
 
 import asyncio
-import gc
 import logging
 import os
 import shutil
 import socket
 import ssl
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -59,14 +57,6 @@ class Options:
     web: Address | None = None
     silent_after_s: float = 3600
     gather_s: float = 60
-
-
-def tune_interpreter() -> None:
-    # The writer gives up the interpreter at each call into DuckDB, and waits this long to have it
-    # back.
-    sys.setswitchinterval(0.0005)
-    # By default the runs in flight set off collections that walk the objects of every agent.
-    gc.set_threshold(50_000)
 
 
 def hold(folder: DataFolder) -> IO[bytes]:

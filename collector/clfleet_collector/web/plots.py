@@ -21,6 +21,7 @@ STYLES = 6
 _SIZE = {"width": 440, "height": 230}
 # An axis of values spans at least this share of them, so that a steady device looks steady.
 _LEAST_SPAN = 0.04
+_STRETCHES = 150
 _MAX_DOTS = 80
 
 
@@ -58,6 +59,20 @@ def _ticks(values: Sequence[float], scale: Scale) -> list[tuple[float, str]]:
         math.floor(low / size), max(math.ceil(high / size), math.floor(low / size) + 1) + 1
     )
     return [(n * size, f"{n * size:,.{max(0, -math.floor(math.log10(size)))}f}") for n in steps]
+
+
+def _thinned(points: Sequence[Point]) -> Sequence[Point]:
+    """Of more points than there are pixels, the lowest and highest of each stretch."""
+    if (size := len(points) // _STRETCHES) <= 2:
+        return points
+    stretches = (points[start : start + size] for start in range(0, len(points), size))
+    return sorted(
+        {
+            points[0],
+            points[-1],
+            *(end(own, key=lambda p: p[1]) for own in stretches for end in (min, max)),
+        }
+    )
 
 
 def _bare(root: Any) -> Any:
@@ -112,9 +127,9 @@ class Plot:
         chart.add_xml_filter(_bare)
         by_style: list[list[Any]] = [[] for _ in range(STYLES)]
         for (style, _), own in zip(self.legend(), self.series.values(), strict=True):
-            by_style[style] += [(_place(x, x_scale), _place(y, y_scale)) for x, y in own] + [
-                (None, None)
-            ]
+            by_style[style] += [
+                (_place(x, x_scale), _place(y, y_scale)) for x, y in _thinned(own)
+            ] + [(None, None)]
         one_moment = len({x for x, _ in points}) == 1
         dots = one_moment or not self.lines or (y_scale != "count" and len(points) <= _MAX_DOTS)
         for values in by_style:
