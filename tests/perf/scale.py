@@ -28,6 +28,7 @@ SHAPES = {
 COMMANDS = (
     "query regressions",
     "query outliers",
+    "query outliers --threshold 4",
     "query compare",
     "query devices",
     "query history --host node0",
@@ -36,10 +37,11 @@ COMMANDS = (
     "query drivers --base 550.10 --new 555.10",
     "query findings --host node0",
     "query results --host node0 --since 30d",
+    "query jobs --since 7d",
     "query jobs",
     "query sql 'SELECT driver, count(*) FROM runs GROUP BY ALL'",
     "agents list",
-    "note node0 checked",
+    "note node0 checked --time 2027-01-01",
     "export {scratch}/a.parquet --host node0",
     "report {scratch}/a.html --host node0",
 )
@@ -119,6 +121,7 @@ def main(shapes, keep):
                 lab.data = home / "data"
                 if not lab.data.exists():
                     histories.make(lab.data, **SHAPES[shape])
+                    histories.add_agents(lab.data)
                 columns[shape] = measure(lab, scratch)
     names = next(iter(columns.values()))
     rows = [[name, *(column[name] for column in columns.values())] for name in names]

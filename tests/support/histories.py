@@ -1,9 +1,12 @@
 """Stores with years of a made-up fleet's results, written straight into the tables."""
 
+from contextlib import closing
 from pathlib import Path
 
+from clfleet_collector.store.control import open_control
+from clfleet_collector.store.members import Members
 from clfleet_kernels import suite
-from clfleet_proto.v1.results_pb2 import Device
+from clfleet_proto.v1.results_pb2 import Device, Plan
 from tests.support.stores import Store, driver
 
 GPUS_PER_HOST = 4
@@ -44,3 +47,31 @@ def make(folder: Path, devices, weeks, models=4, drivers=3, metrics=None, per_we
             store.connection.execute(
                 script.format(first=first, last=last, samples=samples, **shape)
             )
+
+
+def add_agents(folder: Path):
+    """Give such a fleet its credentials, inventories and past jobs."""
+    with Store(folder) as store, closing(open_control(store.folder.control_file)) as control:
+        store.connection.execute(
+            "INSERT INTO store.inventory SELECT host_id, device_key, max(driver_key), MAP {}"
+            " FROM store.runs JOIN store.devices USING (device_key) WHERE device_key % 301 <> 300"
+            " GROUP BY ALL; UPDATE store.hosts SET inventory_digest = 'made up'"
+        )
+        control.execute("PRAGMA synchronous = OFF")
+        members = {
+            key: Members(control).add("agent", name, key).member_id
+            for key, name in store.sql("SELECT host_id, host FROM hosts")
+        }
+        plan = Plan(profile="standard", repeat=1).SerializeToString()
+        with control:
+            for job_id, began in store.sql(
+                "SELECT job_id, epoch(min(time)) FROM runs GROUP BY ALL"
+            ):
+                job = (job_id, began, began + 86400, plan)
+                control.execute(
+                    "INSERT INTO jobs VALUES (?, ?, ?, ?, 'schedule', 'weekly', 0)", job
+                )
+                control.executemany(
+                    "INSERT INTO tasks VALUES (?, ?, ?, x'', ?, 'done', '', ?)",
+                    ((job_id, member, host, began, began + 60) for host, member in members.items()),
+                )

@@ -1,7 +1,7 @@
 """What lies behind the numbers: runs with their telemetry, raw samples, and drivers' parts."""
 
 from clfleet_collector.queries.inquiry import Inquiry
-from clfleet_collector.queries.selection import Selection
+from clfleet_collector.queries.selection import Selection, among
 from clfleet_collector.queries.statements import fetch, statement
 from clfleet_proto.table import Table
 from clfleet_proto.vocabulary import EVIDENCE_DEVICES
@@ -37,6 +37,18 @@ def fingerprints(inquiry: Inquiry) -> Table:
     return fetch(inquiry.connection, sql)
 
 
+def _witnesses(inquiry: Inquiry, base: set[int], new: set[int]) -> set[int]:
+    """A few devices that have run under both. As in a verdict, runs side by side go first."""
+    is_base, is_new = among("driver_key", base), among("driver_key", new)
+    query = (
+        f"SELECT device_key FROM store.runs WHERE {inquiry.selection.devices()} AND"
+        f" ({is_base} OR {is_new})"
+        f" GROUP BY device_key HAVING bool_or({is_base}) AND bool_or({is_new})"
+        f" ORDER BY bool_or(len(sibling_driver_ids) > 0) DESC, device_key LIMIT {EVIDENCE_DEVICES}"
+    )
+    return {key for (key,) in inquiry.connection.execute(query).fetchall()}
+
+
 def evidence(inquiry: Inquiry) -> Table:
     """The results in the windows of a comparison of two drivers, on its first devices."""
     import numpy as np
@@ -46,12 +58,13 @@ def evidence(inquiry: Inquiry) -> Table:
 
     metric_keys, run_keys = inquiry.selection.metric_keys, set()
     with inquiry.snapshot():
-        timeline = Timeline(inquiry, inquiry.selected_models())
-        for rollout in rollouts.between(timeline, *regressions.sides(inquiry)):
+        base, new = regressions.sides(inquiry)
+        timeline = Timeline(inquiry, _witnesses(inquiry, base, new))
+        for rollout in rollouts.between(timeline, base, new):
             history, metrics, _ = timeline.load(rollout.runs, metric_keys)
             if metrics:
                 contrasts = rollout.contrasts(history)
-                windows = np.concatenate([contrasts.base, contrasts.new], -1)[:EVIDENCE_DEVICES]
+                windows = np.concatenate([contrasts.base, contrasts.new], -1)
                 run_keys |= set(rollout.runs["run_key"][history.results.run[windows[windows >= 0]]])
     clauses = Selection(run_keys=run_keys, metric_keys=metric_keys).clauses()
     return fetch(

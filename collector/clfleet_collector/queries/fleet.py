@@ -1,5 +1,6 @@
 """What is where: devices, drivers and jobs."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -88,9 +89,32 @@ def require_job(inquiry: Inquiry) -> None:
                 raise BadInput(f"there is no job {job_id!r}; see `collector query jobs`")
 
 
-def _absence(task: TaskRow, inquiry: Inquiry) -> str | None:
-    is_awaited = task.state in OPEN_TASK_STATES and task.member_id not in inquiry.online
-    return "its agent is offline" if is_awaited else None
+def _job_columns(task: TaskRow) -> Record:
+    plan = Plan.FromString(task.plan)
+    return {
+        "job_id": task.job_id,
+        "created": iso_time(int(task.created * 1000)),
+        "profile": plan.profile,
+        "metrics": ",".join(plan.metrics) or None,
+        "repeat": plan.repeat,
+        "tags": pairs_text(dict(plan.tags)),
+        "origin": f"schedule {task.subject}" if task.origin == "schedule" else task.origin,
+    }
+
+
+def _task_columns(task: TaskRow, progress: Progress | None) -> Record:
+    """`progress` is its agent's, if that is online."""
+    is_open, fraction, activity = task.state in OPEN_TASK_STATES, 0.0, ""
+    if progress and (progress.job_id, task.state) == (task.job_id, "running"):
+        fraction, activity = progress.fraction, progress.activity
+    return {
+        "host_id": task.host_id,
+        "state": task.state,
+        "progress": round(fraction, 3) if is_open else 1.0,
+        "activity": activity or None,
+        "ended": task.ended and iso_time(int(task.ended * 1000)),
+        "note": task.note or ("its agent is offline" if is_open and progress is None else None),
+    }
 
 
 def jobs(inquiry: Inquiry) -> Table:
@@ -111,34 +135,15 @@ def jobs(inquiry: Inquiry) -> Table:
     until_ms = selector.until_unix_ms if selector.HasField("until_unix_ms") else float("inf")
 
     def records() -> Iterator[Record]:
-        for task in sorted(tasks, key=lambda task: (task.created, names.get(task.host_id, ""))):
-            created_ms = int(task.created * 1000)
-            if (
-                selection.has_host(task.host_id)
-                and selector.since_unix_ms <= created_ms <= until_ms
-            ):
-                plan = Plan.FromString(task.plan)
-                progress = inquiry.online.get(task.member_id)
-                at_it = (
-                    progress
-                    if progress and (progress.job_id, task.state) == (task.job_id, "running")
-                    else Progress()
-                )
-                yield task._asdict() | {
-                    "progress": round(at_it.fraction, 3) if task.state in OPEN_TASK_STATES else 1.0,
-                    "activity": at_it.activity or None,
-                    "created": iso_time(created_ms),
-                    "ended": task.ended and iso_time(int(task.ended * 1000)),
-                    "host": names.get(task.host_id),
-                    "runs": runs.get((task.job_id, task.host_id), 0),
-                    "profile": plan.profile,
-                    "metrics": ",".join(plan.metrics) or None,
-                    "repeat": plan.repeat,
-                    "tags": pairs_text(dict(plan.tags)),
-                    "origin": f"schedule {task.subject}"
-                    if task.origin == "schedule"
-                    else task.origin,
-                    "note": task.note or _absence(task, inquiry),
-                }
+        for _, of_one_job in itertools.groupby(tasks, lambda task: task.job_id):
+            own = [task for task in of_one_job if selection.has_host(task.host_id)]
+            if own and own[0].created * 1000 <= until_ms:
+                job = _job_columns(own[0])
+                for task in sorted(own, key=lambda task: names.get(task.host_id, "")):
+                    about = {
+                        "host": names.get(task.host_id),
+                        "runs": runs.get((task.job_id, task.host_id), 0),
+                    }
+                    yield job | about | _task_columns(task, inquiry.online.get(task.member_id))
 
     return Table.of(_JOB_COLUMNS, records())

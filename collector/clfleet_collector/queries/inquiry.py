@@ -43,6 +43,9 @@ class Inquiry:
     def selected_models(self) -> set[str]:
         return {d.model for key, d in self.devices.items() if self.selection.has_device(key)}
 
+    def devices_of(self, models: set[str]) -> set[int]:
+        return {key for key, device in self.devices.items() if device.model in models}
+
     @cached_property
     def host_names(self) -> dict[str, str]:
         return registry.host_names(self.connection)

@@ -40,7 +40,10 @@ def table(inquiry: Inquiry) -> Table:
 def records(inquiry: Inquiry) -> list[Record]:
     """Worst first, a rollout at a time. Findings have the columns that `ack` needs as well."""
     with inquiry.snapshot() as memos:
-        selection, timeline = inquiry.selection, Timeline(inquiry, inquiry.selected_models())
+        selection, timeline = (
+            inquiry.selection,
+            Timeline(inquiry, inquiry.devices_of(inquiry.selected_models())),
+        )
         lost = [one for one in lost_devices(inquiry.connection, selection) if one.by_a_driver]
         if inquiry.request.name == "drivers":
             base, new = sides(inquiry)

@@ -31,7 +31,7 @@ def screen(
     inquiry: Inquiry, groups: set[Group], absent: set[int], threshold_pct: float
 ) -> dict[Group, list[Record]]:
     """`absent` has the keys of the devices that are no one's peers."""
-    timeline = Timeline(inquiry, {model for model, _ in groups})
+    timeline = Timeline(inquiry, inquiry.devices_of({model for model, _ in groups}))
     found: dict[Group, list[Record]] = {group: [] for group in groups}
     until_ms = inquiry.request.selector.until_unix_ms or np.inf
     for runs in timeline.groups():

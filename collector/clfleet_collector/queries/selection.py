@@ -96,7 +96,8 @@ def _matching(
     ids = {row[-1] for row in named}
     loose = [pattern for pattern in patterns if pattern not in ids]
     names = globs.choose(noun, loose, {name for row in named for name in row[1:-1] if name}, see)
-    return {row[0] for row in named if names.intersection(row[1:-1]) or row[-1] in patterns}
+    exact = ids.intersection(patterns)
+    return {row[0] for row in named if names.intersection(row[1:-1]) or row[-1] in exact}
 
 
 def driver_keys(connection: Connection, patterns: Sequence[str]) -> Keys:

@@ -80,12 +80,11 @@ class Slice(NamedTuple):
 
 
 class Timeline:
-    """Some models' runs up to the selection's end that have its tags. Any may be a control."""
+    """Some devices' runs up to the selection's end that have its tags. Any may be a control."""
 
-    def __init__(self, inquiry: Inquiry, models: set[str]) -> None:
+    def __init__(self, inquiry: Inquiry, keys: set[int]) -> None:
         self.inquiry = inquiry
         devices, drivers, selection = inquiry.devices, inquiry.drivers, inquiry.selection
-        keys = {key for key, device in devices.items() if device.model in models}
         sql = statement(
             "timeline",
             devices=among("device_key", None if len(keys) == len(devices) else keys),

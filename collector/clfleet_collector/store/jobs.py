@@ -144,6 +144,7 @@ class Jobs:
 
     def _select(self, where: str, *parameters: object) -> list[TaskRow]:
         query = (
-            f"SELECT {', '.join(TaskRow._fields)} FROM task_states WHERE {where} ORDER BY created"
+            f"SELECT {', '.join(TaskRow._fields)} FROM task_states WHERE {where} ORDER BY"
+            " created, job_id"
         )
         return [TaskRow(*row) for row in self._control.execute(query, parameters)]

@@ -1,0 +1,31 @@
+"""A real agent's memory and open files over many jobs: python -m tests.perf.endurance [JOBS]"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from clfleet_collector import api
+from tests.support.processes import Lab
+
+
+def main(lab, jobs=1000):
+    lab.serve().join("ada")
+    agent, collector = psutil.Process(lab.agent("ada").pid), api.connect(lab.data)
+    lab.await_online("ada")
+    for number in range(1, int(jobs) + 1):
+        (result,) = collector.run(metric="launch.roundtrip", force=True)
+        assert result["status"] == "ok"
+        if number == 10 or number % 100 == 0:
+            print(
+                f"after {number:,} jobs: {agent.memory_info().rss / 1e6:.1f} MB,"
+                f" {agent.num_fds()} open files, {agent.num_threads()} threads",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Lab(Path(folder))) as made:
+        main(made, *sys.argv[1:])
