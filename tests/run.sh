@@ -3,10 +3,18 @@
 #
 # --all adds the slow tests, and those that need further drivers, a browser or a fresh install. It
 # needs Debian and micromamba, and installs Intel's CPU runtime, which accepts Intel's licence.
+# tests/run.sh --spark installs Java and Apache Spark, and runs just the test that needs them.
 set -euo pipefail
 # shellcheck source=deploy/setup.sh
 source "$(dirname "$0")/../deploy/setup.sh"
 cd "$checkout"
+
+if [[ ${1:-} == --spark ]]; then
+    command -v java >/dev/null || apt_install default-jre-headless
+    ensure_environment collector,dev
+    pip install -q --disable-pip-version-check 'pyspark>=4,<5'
+    exec pytest tests/end_to_end/spark.py
+fi
 
 selection=(-m "not heavy")
 if [[ ${1:-} == --all ]]; then

@@ -13,8 +13,8 @@ from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.selection import resolve
 from clfleet_collector.store import annotations
 from clfleet_collector.store.ingest import Ingest
-from clfleet_collector.store.registry import host_names
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import host_names
 from clfleet_proto import models
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, Table

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
@@ -53,9 +54,5 @@ def main(lab):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        made = Lab(Path(folder))
-        try:
-            main(made)
-        finally:
-            made.close()
+    with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as made:
+        main(made)

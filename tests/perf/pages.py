@@ -6,6 +6,7 @@ With a folder, it leaves a screenshot of each there.
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 from tests.support import histories
@@ -30,9 +31,5 @@ def main(lab, devices=1000, weeks=52, shots=None):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        made = Lab(Path(folder))
-        try:
-            main(made, *sys.argv[1:])
-        finally:
-            made.close()
+    with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as made:
+        main(made, *sys.argv[1:])

@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 from tests.support.peers import Webhook
@@ -34,9 +35,5 @@ def main(lab, old, new):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        made = Lab(Path(folder))
-        try:
-            main(made, *sys.argv[1:])
-        finally:
-            made.close()
+    with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as made:
+        main(made, *sys.argv[1:])

@@ -4,8 +4,8 @@ from functools import partial
 
 from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.service.hub import Hub
-from clfleet_collector.store.registry import device_rows
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import device_rows
 from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 
 # A smaller store is judged whole in about the time that a command takes to start.

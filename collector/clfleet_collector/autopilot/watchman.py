@@ -5,7 +5,7 @@ import time
 from clfleet_collector.queries.lost import lost_devices
 from clfleet_collector.queries.selection import Selection
 from clfleet_collector.service.hub import Hub
-from clfleet_collector.store.registry import host_names
+from clfleet_collector.store.tables import host_names
 from clfleet_proto.table import iso_time
 
 _MOST_PAUSE_S = 60

@@ -4,8 +4,8 @@ import pkgutil
 from collections.abc import Mapping
 
 from clfleet_collector.folder import DataFolder
-from clfleet_collector.queries.fleet import require_job
 from clfleet_collector.queries.inquiry import Inquiry
+from clfleet_collector.queries.jobs import require_job
 from clfleet_collector.store.results import Connection
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Table
@@ -23,7 +23,7 @@ _QUERIES = {
     "findings": "findings:table",
     "fingerprints": "details:fingerprints",
     "history": "measurements:history",
-    "jobs": "fleet:jobs",
+    "jobs": "jobs:table",
     "outliers": "outliers:table",
     "regressions": "regressions:table",
     "results": "measurements:results",

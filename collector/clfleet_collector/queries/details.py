@@ -2,17 +2,17 @@
 
 from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.selection import Selection, among
-from clfleet_collector.queries.statements import fetch, statement
+from clfleet_collector.queries.statements import fetch
 from clfleet_proto.table import Table
 from clfleet_proto.vocabulary import EVIDENCE_DEVICES
 
 _LATEST_RUNS = 20
 _EVIDENCE = """
-WITH shown AS MATERIALIZED ({results})
 SELECT time, host, device, driver, metric, version, value, unit, better, status, reason, flags,
        variant, samples, suite, context, run_id, device_id, driver_id
-FROM shown JOIN (SELECT run_key, context FROM store.runs WHERE {runs}) USING (run_key)
-LEFT JOIN (FROM store.samples WHERE {runs} AND {metrics}) USING (run_key, metric_key)
+FROM (FROM store.named_results WHERE {where})
+JOIN (SELECT run_key, context FROM store.runs) USING (run_key)
+LEFT JOIN (FROM store.samples WHERE {where}) USING (run_key, metric_key)
 ORDER BY host, device, time
 """
 
@@ -66,7 +66,5 @@ def evidence(inquiry: Inquiry) -> Table:
                 contrasts = rollout.contrasts(history)
                 windows = np.concatenate([contrasts.base, contrasts.new], -1)
                 run_keys |= set(rollout.runs["run_key"][history.results.run[windows[windows >= 0]]])
-    clauses = Selection(run_keys=run_keys, metric_keys=metric_keys).clauses()
-    return fetch(
-        inquiry.connection, _EVIDENCE.format(results=statement("results", **clauses), **clauses)
-    )
+    where = Selection(run_keys=run_keys, metric_keys=metric_keys).results()
+    return fetch(inquiry.connection, _EVIDENCE.format(where=where))

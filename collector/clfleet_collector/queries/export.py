@@ -52,7 +52,7 @@ def export(connection: Connection, request: ExportRequest, scratch: Path) -> Ite
         def write(number: int, batch: Selection) -> Path:
             sql = statement(
                 "export",
-                results=statement("results", **batch.clauses()),
+                where=batch.results(),
                 with_samples=str(not request.without_samples),
                 columns=", ".join(f"{_cell(c, form)} AS {c}" for c in FILE_COLUMNS),
             )

@@ -1,7 +1,7 @@
 -- The results table with its raw samples, and on each run's first row all else about the run.
 WITH chosen AS (
     SELECT *, metric_key = min(metric_key) OVER (PARTITION BY run_key) AS opens_run
-    FROM ({results})
+    FROM store.named_results WHERE {where}
 ), noted AS (
     SELECT host_id, list({{unix_ms: epoch_ms(time), text: text, baseline: baseline}} ORDER BY time) AS notes
     FROM store.notes GROUP BY host_id
@@ -30,7 +30,7 @@ FROM (
     FROM chosen c
     JOIN about a USING (run_key)
     LEFT JOIN (
-        FROM store.samples WHERE {with_samples} AND run_key IN (SELECT run_key FROM chosen)
+        FROM store.samples WHERE {with_samples} AND {where}
     ) s USING (run_key, metric_key)
 ) rows
 ORDER BY rows.time, run_key, metric_key

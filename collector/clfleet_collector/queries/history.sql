@@ -10,7 +10,8 @@ WITH steps AS (
            ) AS value_before
     FROM (
         -- Drivers that are installed side by side each have a track of their own.
-        SELECT *, if(len(sibling_driver_ids) > 0, driver_id, '') AS track FROM ({results})
+        SELECT n.*, sibling_driver_ids, if(len(sibling_driver_ids) > 0, driver_id, '') AS track
+        FROM (FROM store.named_results WHERE {where}) n JOIN store.runs USING (run_key)
     ) r
     WINDOW series AS (PARTITION BY r.device_key, r.platform, r.metric ORDER BY r.time, r.run_key)
 )

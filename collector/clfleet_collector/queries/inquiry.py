@@ -9,7 +9,7 @@ from sqlite3 import Connection as Control
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.queries.memos import Memos
 from clfleet_collector.queries.selection import Selection, resolve
-from clfleet_collector.store import annotations, registry
+from clfleet_collector.store import annotations, tables
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.results import Connection, transaction
 from clfleet_proto.v1.admin_pb2 import QueryRequest
@@ -48,19 +48,19 @@ class Inquiry:
 
     @cached_property
     def host_names(self) -> dict[str, str]:
-        return registry.host_names(self.connection)
+        return tables.host_names(self.connection)
 
     @cached_property
-    def devices(self) -> dict[int, registry.DeviceRow]:
-        return registry.device_rows(self.connection)
+    def devices(self) -> dict[int, tables.DeviceRow]:
+        return tables.device_rows(self.connection)
 
     @cached_property
-    def drivers(self) -> dict[int, registry.DriverRow]:
-        return registry.driver_rows(self.connection)
+    def drivers(self) -> dict[int, tables.DriverRow]:
+        return tables.driver_rows(self.connection)
 
     @cached_property
-    def metrics(self) -> dict[int, registry.MetricRow]:
-        return registry.metric_rows(self.connection)
+    def metrics(self) -> dict[int, tables.MetricRow]:
+        return tables.metric_rows(self.connection)
 
     @cached_property
     def notes(self) -> dict[str, list[annotations.Note]]:

@@ -14,8 +14,8 @@ from clfleet_proto.vocabulary import HEADLINE_METRICS, OLD_AFTER_DAYS
 def results(inquiry: Inquiry) -> Table:
     def part(batch: Selection) -> Table:
         sql = (
-            f"SELECT {', '.join(RESULT_COLUMNS)} FROM ({statement('results', **batch.clauses())})"
-            " ORDER BY time, run_key, metric_key"
+            f"SELECT {', '.join(RESULT_COLUMNS)} FROM store.named_results"
+            f" WHERE {batch.results()} ORDER BY time, run_key, metric_key"
         )
         return fetch(inquiry.connection, sql, batch.parameters)
 
@@ -44,13 +44,13 @@ def compare(inquiry: Inquiry, selection: Selection | None = None) -> Table:
         "retired_too": bool(selector.hosts or dated or of_some_runs),
         "old_before": utc_moment(now_ms - OLD_AFTER_DAYS * 86_400_000),
     }
-    sql = statement("compare", **selection.clauses())
+    sql = statement("compare", runs=selection.runs(), metrics=selection.metrics())
     return fetch(inquiry.connection, sql, selection.parameters | parameters)
 
 
 def history(inquiry: Inquiry) -> Table:
     def part(batch: Selection) -> Table:
-        sql = statement("history", results=statement("results", **batch.clauses()))
+        sql = statement("history", where=batch.results())
         return fetch(inquiry.connection, sql, batch.parameters)
 
     return chained(map(part, device_batches(inquiry.connection, _headlines(inquiry))))

@@ -7,6 +7,7 @@ read them. So the file holds nothing that cannot be found again, and may be dele
 import hashlib
 import json
 import logging
+import os
 import sqlite3
 import threading
 import zlib
@@ -56,7 +57,9 @@ class Memos:
         self._connection: sqlite3.Connection | None = None
         self._has_grown = False
         with self._dispensable():
-            if not file.exists():
+            # One that root made, with a command of its own, would be of no use to the service.
+            if not os.access(file, os.W_OK):
+                file.unlink(missing_ok=True)
                 file.touch(mode=0o600)
             self._connection = sqlite3.connect(file, isolation_level=None)
             self._connection.executescript(_SCHEMA)

@@ -18,7 +18,7 @@ from clfleet_collector.queries.timeline import (
     track_ends,
     tracked,
 )
-from clfleet_collector.store.registry import MetricRow
+from clfleet_collector.store.tables import MetricRow
 from clfleet_proto.table import Record
 
 # A model and a platform.

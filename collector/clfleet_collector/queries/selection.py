@@ -46,8 +46,11 @@ class Selection:
     def metrics(self) -> str:
         return among("metric_key", self.metric_keys)
 
-    def clauses(self) -> dict[str, str]:
-        return {"runs": self.runs(), "metrics": self.metrics()}
+    def results(self) -> str:
+        """SQL for a row that has run_key and metric_key. No other run's results are then read."""
+        return (
+            f"run_key IN (SELECT run_key FROM store.runs WHERE {self.runs()}) AND {self.metrics()}"
+        )
 
     def has_host(self, host_id: str) -> bool:
         return self.host_ids is None or host_id in self.host_ids

@@ -10,8 +10,8 @@ from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.memos import RUN_MARK
 from clfleet_collector.queries.selection import Keys, among
 from clfleet_collector.queries.statements import statement
-from clfleet_collector.store.registry import MetricRow
 from clfleet_collector.store.results import registered
+from clfleet_collector.store.tables import MetricRow
 from clfleet_proto.vocabulary import CUSTOM_PROFILE
 
 # Runs in time order: the columns of timeline.sql, and those that this module adds.

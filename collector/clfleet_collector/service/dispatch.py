@@ -8,8 +8,8 @@ from clfleet_collector.queries.selection import names_devices, names_drivers, re
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store.jobs import TaskRow, Tasks, Terms
 from clfleet_collector.store.members import Member
-from clfleet_collector.store.registry import host_names
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import host_names
 from clfleet_proto import globs, models
 from clfleet_proto.console.text import some_of
 from clfleet_proto.errors import BadInput

@@ -1,7 +1,6 @@
 """Carrying out an admin's orders, the same in the daemon and without it."""
 
 import asyncio
-import itertools
 import time
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
@@ -12,8 +11,9 @@ from clfleet_collector.service import dispatch
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store import hosts
 from clfleet_collector.store.control import MOVING_TO, set_setting
-from clfleet_collector.store.registry import host_names
+from clfleet_collector.store.names import free_name
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import host_names
 from clfleet_proto import globs, models
 from clfleet_proto.addresses import Address
 from clfleet_proto.console.text import some_of
@@ -25,14 +25,6 @@ from clfleet_proto.v1.fleet_pb2 import Addresses, CollectorMessage
 
 def _named(names: Iterable[str]) -> Table:
     return Table(["name"], [[name] for name in sorted(names)])
-
-
-def _free_name(stem: str, taken: Collection[str]) -> str:
-    return next(
-        n
-        for n in itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-        if n not in taken
-    )
 
 
 async def carry_out(hub: Hub, order: Order) -> Table:
@@ -60,7 +52,7 @@ class _Orders:
             schedule.plan, hub.members.catalogs({a.id for a in hub.members.fleet()})
         )
         schedules = Schedules(hub.control)
-        schedule.name = schedule.name or _free_name(
+        schedule.name = schedule.name or free_name(
             schedule.plan.profile, [s.name for s, _ in schedules.all()]
         )
         schedules.add(schedule, time.time())
@@ -87,7 +79,7 @@ class _Orders:
         if not host:
             raise BadInput("that is no webhook's URL, such as https://hooks.example.org/abc")
         hook.slack = hook.slack or host == "hooks.slack.com"
-        hook.name = hook.name or _free_name(host, [old.name for old in alerts.webhooks()])
+        hook.name = hook.name or free_name(host, [old.name for old in alerts.webhooks()])
         alerts.add_webhook(hook)
         return _named([hook.name])
 

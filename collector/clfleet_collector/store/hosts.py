@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from clfleet_collector.store.registry import DeviceRow, as_map
+from clfleet_collector.store.names import free_name
+from clfleet_collector.store.registry import as_map
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import DeviceRow
 from clfleet_proto.errors import BadInput
 
 
@@ -77,8 +79,7 @@ def merge(connection: Connection, host_id: str, into: str, *, live: str) -> None
                     twin.key,
                 )
         else:
-            names = (device.name, *(f"{device.type}{n}" for n in range(len(kept) + 1)))
-            name = next(name for name in names if name not in {other.name for other in kept})
+            name = free_name(device.name, {other.name for other in kept}, device.type, 0)
             run(
                 "UPDATE store.devices SET host_id = ?, name = ? WHERE device_key = ?",
                 into,

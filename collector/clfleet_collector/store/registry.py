@@ -1,12 +1,19 @@
 """Hosts, devices, drivers and metrics: finding the key of one, or giving a new one its row."""
 
-import itertools
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from clfleet_collector.store.names import free_name
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import (
+    DeviceRow,
+    DriverRow,
+    device_rows,
+    driver_rows,
+    host_names,
+    metric_rows,
+)
 from clfleet_proto.identity import device_id, driver_id, named_host_id, shown_names
 from clfleet_proto.v1.results_pb2 import Device, Driver
 from clfleet_proto.vocabulary import BETTER_WORDS, MAX_NAME_CHARS
@@ -16,51 +23,6 @@ def as_map(pairs: Mapping[str, str]) -> dict[str, list[str]]:
     """The form that DuckDB takes for a MAP whatever the keys are, even `key` and `value`."""
     keys = sorted(pairs)
     return {"key": keys, "value": [pairs[key] for key in keys]}
-
-
-class DeviceRow(NamedTuple):
-    key: int
-    id: str
-    host_id: str
-    name: str
-    type: str
-    model: str
-    model_id: str
-    locator: str
-
-
-class DriverRow(NamedTuple):
-    key: int
-    id: str
-    name: str
-    platform: str
-    version: str
-    label: str
-
-
-class MetricRow(NamedTuple):
-    key: int
-    name: str
-    version: int
-    unit: str
-    better: str
-
-
-def host_names(connection: Connection) -> dict[str, str]:
-    return dict(connection.execute("SELECT host_id, name FROM store.hosts").fetchall())
-
-
-def device_rows(connection: Connection) -> dict[int, DeviceRow]:
-    return {row[0]: DeviceRow(*row) for row in connection.execute("FROM store.devices").fetchall()}
-
-
-def driver_rows(connection: Connection) -> dict[int, DriverRow]:
-    rows = connection.execute("SELECT * EXCLUDE parts FROM store.drivers").fetchall()
-    return {row[0]: DriverRow(*row) for row in rows}
-
-
-def metric_rows(connection: Connection) -> dict[int, MetricRow]:
-    return {row[0]: MetricRow(*row) for row in connection.execute("FROM store.metrics").fetchall()}
 
 
 class Registry:
@@ -95,8 +57,7 @@ class Registry:
         self, wanted: str, labels: Mapping[str, str], host_id: str = ""
     ) -> tuple[str, str]:
         """Return its id and its name, which gets a number if another host has the wanted one."""
-        numbered = (f"{wanted[: MAX_NAME_CHARS - 10]}-{n}" for n in itertools.count(2))
-        name = next(n for n in itertools.chain([wanted], numbered) if n.lower() not in self._hosts)
+        name = free_name(wanted, self._hosts, f"{wanted[: MAX_NAME_CHARS - 10]}-")
         host_id = host_id if host_id and not self.has_host(host_id) else secrets.token_hex(8)
         self._unwritten["hosts"].append((host_id, name, as_map(labels), None, False))
         self._hosts[name.lower()] = (host_id, name)
@@ -118,13 +79,11 @@ class Registry:
         owned = self._owned[host_id]
         if known := [row for row in owned if row.locator == device.locator]:
             return known[0].key
-        taken = {row.name for row in owned}
-        numbered = (f"{device.type}{n}" for n in itertools.count())
         row = DeviceRow(
             self._last_device_key + 1,
             identity or device_id(host_id, device.locator),
             host_id,
-            next(n for n in itertools.chain([device.name], numbered) if n not in taken),
+            free_name(device.name, {row.name for row in owned}, device.type, 0),
             device.type,
             self._models.get(device.model_id, device.model),
             device.model_id,

@@ -1,10 +1,4 @@
-"""Apache Spark reads what sites publish: python -m tests.perf.spark
-
-It needs Java and `pip install pyspark`, which is no dependency of clfleet's.
-"""
-
-import tempfile
-from pathlib import Path
+"""Run by tests/run.sh --spark alone, since Spark and Java weigh more than all else together."""
 
 import pytest
 from pyspark.sql import SparkSession
@@ -16,15 +10,17 @@ from tests.support import histories
 MEDIANS = "SELECT driver, metric, median(value) AS middle FROM results GROUP BY driver, metric"
 
 
-def main(folder):
-    (shared := folder / "shared").mkdir()
+# Spark leaves its sockets and its Java process to the end of the interpreter.
+@pytest.mark.filterwarnings("ignore")
+def test_spark_reads_the_sites_folder_as_it_is_and_gets_the_same_medians(tmp_path):
+    (shared := tmp_path / "shared").mkdir()
     expected = {}
     for site, devices in (("oslo", 8), ("pune", 20)):
-        histories.make(folder / site, devices, weeks=20)
-        sites.publish(DataFolder(folder / site), shared, site)
+        histories.make(tmp_path / site, devices, weeks=20)
+        sites.publish(DataFolder(tmp_path / site), shared, site)
         expected |= {
             (site, r["driver"], r["metric"]): r["middle"]
-            for r in api.connect(folder / site).sql(MEDIANS)
+            for r in api.connect(tmp_path / site).sql(MEDIANS)
         }
     builder = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
     spark = (
@@ -36,9 +32,4 @@ def main(folder):
     rows = spark.sql(MEDIANS.replace("driver, metric", "site, driver, metric")).collect()
     spark.stop()
     assert {tuple(row[:3]): row[3] for row in rows} == pytest.approx(expected, rel=1e-12)
-    print(f"Spark {spark.version} agrees on all {len(expected):,} medians")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    assert len(expected) == 960
