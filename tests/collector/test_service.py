@@ -1,6 +1,7 @@
 """The protocol, spoken by the tests to a real collector."""
 
 import itertools
+import resource
 import stat
 import time
 from functools import partial
@@ -18,7 +19,7 @@ from clfleet_proto.v1.fleet_pb2 import AgentMessage, Hello, Upload
 from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
 from clfleet_proto.v1.results_pb2 import Clock
 from tests.support import histories
-from tests.support.processes import Lab, command, refusal
+from tests.support.processes import Lab, command, eventually, refusal
 from tests.support.stores import DAY_MS, NOW_MS, run
 
 
@@ -186,3 +187,11 @@ def test_a_reader_that_stops_early_is_no_error(tmp_path, request):
             time.sleep(0.1)
     lab.stop()
     assert "Error" not in lab.log("collector")
+
+
+def test_the_daemon_takes_all_the_descriptors_that_it_may(tmp_path, request):
+    request.addfinalizer((lab := Lab(tmp_path)).close)
+    words = ("collector", "serve", "--data", lab.data, "--listen", lab.address)
+    daemon = lab.start("collector", *words, before=("prlimit", "--nofile=256:1024"))
+    eventually(lambda: "ready;" in lab.log("collector"))
+    assert resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE) == (1024, 1024)

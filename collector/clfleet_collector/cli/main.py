@@ -31,6 +31,7 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
     """Give agents their jobs and store their results, until stopped."""
     import asyncio
     import logging
+    import resource
     import signal
 
     from clfleet_collector.service import server
@@ -46,6 +47,8 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
         gather_s=given["gather"],
     )
     entry.log_to_stderr()
+    # Each agent takes a descriptor, and a shell usually allows just 1,024.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     # The writer gives up the interpreter at each call into DuckDB, and waits this long to have it
     # back.
     sys.setswitchinterval(0.0005)
