@@ -6,10 +6,12 @@ Only a rename ever changes it.
 
 import gzip
 import logging
+import os
 import re
 import time
 import uuid
 import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -20,12 +22,17 @@ from clfleet_proto.v1.results_pb2 import Run
 log = logging.getLogger(__name__)
 
 _NEW, _STORED, _REFUSED, _DAMAGED = ".new", ".stored", ".refused", ".damaged"
+_RUN_FILE = re.compile(r"[0-9]{12}-.*\.")
 # For this long, a collector that was restored from a backup can get a stored run again.
 KEEP_STORED_S = 30 * 86400
 
 
+def _sequence_in(name: str) -> int:
+    return int(name.partition("-")[0])
+
+
 def sequence_of(file: Path) -> int:
-    return int(file.name.partition("-")[0])
+    return _sequence_in(file.name)
 
 
 class Spool:
@@ -43,7 +50,7 @@ class Spool:
 
     def add(self, run: Run) -> Path:
         """Give the run its sequence number, and return once it is on the disk."""
-        run.sequence = max(map(sequence_of, self._files()), default=0) + 1
+        run.sequence = max(map(_sequence_in, self._names()), default=0) + 1
         file = self._folder / f"{run.sequence:012d}-{run.job_id}{_NEW}"
         write_durably(file, gzip.compress(run.SerializeToString()))
         self._prune()
@@ -51,9 +58,8 @@ class Spool:
 
     def reopen_above(self, mark: int) -> None:
         """The collector has nothing above `mark`, whatever it once acknowledged."""
-        for file in self._files(_STORED):
-            if sequence_of(file) > mark:
-                file.rename(file.with_suffix(_NEW))
+        for file in self._files(_STORED, lambda name: _sequence_in(name) > mark):
+            file.rename(file.with_suffix(_NEW))
 
     def unsent(self) -> list[Path]:
         return self._files(_NEW)
@@ -73,14 +79,24 @@ class Spool:
         file.rename(file.with_suffix(_STORED if stored else _REFUSED)).touch()
 
     def runs_of(self, job_id: str) -> list[Run]:
-        files = [f for f in self._files() if f.stem.endswith(f"-{job_id}") and f.suffix != _DAMAGED]
+        files = self._files("", lambda name: f"-{job_id}." in name and not name.endswith(_DAMAGED))
         return [run for run in map(self.read, files) if run]
 
-    def _files(self, state: str = ".*") -> list[Path]:
-        return sorted(self._folder.glob(f"{'[0-9]' * 12}-*{state}"))
+    def _names(self, state: str = "") -> Iterator[str]:
+        """One at a time, so that a month of stored runs costs no memory."""
+        with os.scandir(self._folder) as entries:
+            yield from (
+                e.name for e in entries if _RUN_FILE.match(e.name) and e.name.endswith(state)
+            )
+
+    def _files(self, state: str, wanted: Callable[[str], bool] = bool) -> list[Path]:
+        return [self._folder / name for name in sorted(filter(wanted, self._names(state)))]
 
     def _prune(self) -> None:
         """The newest file is never a stored one here, so the sequence never starts over."""
-        for file in self._files(_STORED):
-            if time.time() - file.stat().st_mtime > KEEP_STORED_S:
-                file.unlink()
+
+        def is_old(name: str) -> bool:
+            return time.time() - os.lstat(f"{self._folder}/{name}").st_mtime > KEEP_STORED_S
+
+        for file in self._files(_STORED, is_old):
+            file.unlink()

@@ -326,3 +326,24 @@ def test_two_labels_on_one_build_are_said_to_be_so(store):
     live(store, "ci", "AAAAaaaa", edit=label)
     rows = store.ask("drivers", base="monday", new="tuesday")
     assert {row["caveat"].partition(",")[0] for row in rows} == {"both labels are on one build"}
+
+
+def test_a_lost_device_hides_no_regression_of_the_others(store):
+    live(store, "a", "AAAABBBB", {"B": SLOW})
+    live(store, "a", "AAAA", slot=1)
+    assert words(store)["AB", "memory.read"] == "regressed"
+    ack(
+        store,
+        question=QueryRequest(name="regressions", selector=Selector(metrics=["*write", "launch*"])),
+    )
+    assert objection(store.ask("regressions"), strict=False) == "1 regressed"
+
+
+@pytest.mark.parametrize("has_agent", [False, True])
+def test_a_device_that_went_weeks_before_a_driver_came_is_not_its_doing(store, has_agent):
+    live(store, "a", "A" * 24 + "BBBB")
+    live(store, "a", "AAAA", slot=1)
+    if has_agent:
+        store.list_devices("a", Inventory(targets=[target("B")]))
+    assert words(store) == {}
+    assert store.ask("outliers", "device", "kind") == [("gpu1", "gone")]

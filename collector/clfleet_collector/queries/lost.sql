@@ -1,12 +1,11 @@
 -- Devices that are gone with no other in their place, and the metrics that they last gave.
-WITH last_runs AS (
+WITH spans AS MATERIALIZED (
+    SELECT device_key, driver_key, max(time) AS time, min(time) AS first_time, max(run_key) AS run_key
+    FROM store.runs GROUP BY ALL
+), last_runs AS (
     SELECT device_key, arg_max(driver_key, (time, run_key)) AS driver_key, max(time) AS time,
            min(first_time) AS first_time
-    FROM (
-        SELECT device_key, driver_key, max(time) AS time, min(time) AS first_time,
-               max(run_key) AS run_key
-        FROM store.runs GROUP BY ALL
-    ) GROUP BY device_key
+    FROM spans GROUP BY device_key
 ), seen AS (
     SELECT l.*, d.host_id, d.model, d.type, v.driver_id, v.platform,
            h.inventory_digest NOT NULL AS has_inventory
@@ -37,7 +36,13 @@ WITH last_runs AS (
         AND NOT EXISTS (FROM seen n WHERE n.host_id = s.host_id AND n.first_time > s.time)
     GROUP BY ALL HAVING count(*) >= 2 * count(DISTINCT o.device_key)
 ), gone AS MATERIALIZED (
-    FROM unlisted UNION ALL FROM left_behind
+    -- One that its like in the host outlasted by weeks, under the same driver, was not lost to a later.
+    SELECT *, EXISTS (
+        FROM spans o JOIN store.devices d USING (device_key)
+        WHERE d.host_id = g.host_id AND d.model = g.model AND o.driver_key = g.driver_key
+            AND o.time > g.time + INTERVAL 14 DAY
+    ) AS outlasted
+    FROM (FROM unlisted UNION ALL FROM left_behind) g
 ), theirs AS NOT MATERIALIZED (
     FROM store.runs SEMI JOIN gone USING (device_key, driver_key)
 ), latest AS (
@@ -45,7 +50,7 @@ WITH last_runs AS (
     FROM store.readings JOIN store.last_runs('theirs') USING (run_key) GROUP BY ALL
 )
 SELECT g.device_key, g.driver_key, g.new_key, g.problem,
-       coalesce(n.driver_id <> g.driver_id, g.problem NOT NULL) AS by_a_driver,
+       coalesce(n.driver_id <> g.driver_id, g.problem NOT NULL) AND NOT outlasted AS by_a_driver,
        epoch_ms(g.time) AS time_ms, list(DISTINCT l.metric_key) AS metric_keys,
        h.name AS host, d.name AS device, g.model, g.host_id, d.device_id
 FROM gone g

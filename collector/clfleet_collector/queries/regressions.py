@@ -66,10 +66,12 @@ def records(inquiry: Inquiry) -> list[Record]:
             for cells in _folded(verdicts) if brief else map(_named, verdicts):
                 rows[*_event(about), cells["metric"] or cells["verdict"]] = about | cells
         for row in gone:
-            key = (*_event(row), row["metric"])
-            rows[key] = rows.get(key, row) | {
-                k: row[k] for k in ("verdict", "note", "hosts", "gone")
-            }
+            judged = rows.get(key := (*_event(row), row["metric"]), row)
+            # What the other devices show must not hide behind the lost one, which may be known.
+            if judged is row or judged["verdict"] not in BAD_VERDICTS:
+                rows[key] = judged | {k: row[k] for k in ("verdict", "note", "hosts", "gone")}
+            else:
+                judged["note"] = "; ".join(filter(None, (judged["note"], row["note"])))
         known = Known(inquiry.connection)
     for row in rows.values():
         row["known"] = False
