@@ -5,6 +5,7 @@ Each is done in two steps: one that only reads, and may take long, and the write
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from clfleet_collector.folder import DataFolder
@@ -37,7 +38,7 @@ def _findings(inquiry: Inquiry) -> list[Record]:
 
     name = inquiry.request.name
     found = regressions.records(inquiry) if name != "outliers" else []
-    found += outliers.records(inquiry) if name in ("", "outliers") else []
+    found += outliers.records(replace(inquiry)) if name in ("", "outliers") else []
     return [record for record in found if record.get("finding")]
 
 

@@ -3,7 +3,9 @@
 import io
 import json
 import random
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pandas
@@ -12,9 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clfleet_collector.queries import batches, judgement, rollouts, screening
+from clfleet_collector.queries.memos import Memos
 from clfleet_collector.store import annotations, hosts
 from clfleet_proto.table import iso_time
 from tests.support import histories
+from tests.support.processes import eventually
 from tests.support.stores import DAY_MS, NOW_MS, Store, run, target
 
 PAIR = {"base": "555.10", "new": "560.10"}
@@ -140,3 +144,21 @@ def test_batches_join_up(tmp_path, monkeypatch):
         == len(pandas.read_csv(io.BytesIO(whole["csv"])))
         == 60
     )
+
+
+@pytest.mark.heavy
+def test_the_daemon_judges_the_past_before_anyone_asks(lab):
+    def memos():
+        with closing(sqlite3.connect(lab.data / "memos.sqlite")) as connection:
+            return connection.execute("SELECT stamp FROM memos ORDER BY 1").fetchall()
+
+    histories.make(lab.data, devices=16, weeks=70, models=2, drivers=4, metrics=5, samples=False)
+    with Store(lab.data) as store:
+        store.ask("regressions")
+        store.ask("outliers")
+        wanted = memos()
+        forget(store)
+        Memos(store.folder.memos_file).close()
+    lab.serve()
+    eventually(lambda: memos() == wanted)
+    assert len(wanted) == 2 * 3 + 2

@@ -19,8 +19,10 @@ def main(lab, jobs=1000):
         (result,) = collector.run(metric="launch.roundtrip", force=True)
         assert result["status"] == "ok"
         if number == 10 or number % 100 == 0:
+            # What it shares with other processes comes and goes at the kernel's whim.
+            memory = agent.memory_info()
             print(
-                f"after {number:,} jobs: {agent.memory_info().rss / 1e6:.1f} MB,"
+                f"after {number:,} jobs: {(memory.rss - memory.shared) / 1e6:.1f} MB of its own,"
                 f" {agent.num_fds()} open files, {agent.num_threads()} threads",
                 flush=True,
             )

@@ -19,6 +19,7 @@ import psutil
 from clfleet_collector import api
 from clfleet_proto.v1.admin_pb2 import JobRequest, Selector
 from clfleet_proto.v1.results_pb2 import Plan
+from tests.perf.scale import disk
 from tests.support import histories
 from tests.support.crowd import METRICS, Agent, enrol
 from tests.support.processes import Lab
@@ -134,7 +135,10 @@ def main(agents, weeks):
         if weeks:
             histories.make(lab.data, 2000, weeks, drivers=12)
         accesses = enrol(lab, agents, lambda n: {"job": str(n < JOB_AGENTS)})
-        asyncio.run(asyncio.wait_for(Load(lab.serve(), accesses).run(folder), 900))
+        lab.serve().collector("query", "regressions")
+        asyncio.run(asyncio.wait_for(Load(lab, accesses).run(folder), 900))
+        lab.stop()
+        print(f"bytes a result; a sample: {disk(lab.data)}")
 
 
 if __name__ == "__main__":

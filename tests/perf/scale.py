@@ -13,6 +13,7 @@ import click
 from tabulate import tabulate
 
 from clfleet_collector import api
+from clfleet_collector.store import results
 from tests.support import histories
 from tests.support.processes import Lab
 
@@ -53,6 +54,14 @@ CALLS = {
     "regressions": {},
 }
 _PATIENCE_S = 900
+_DISK = """
+SELECT (SELECT count(DISTINCT block) FROM (
+           SELECT unnest(list_append(additional_block_ids, block_id)) AS block
+           FROM pragma_storage_info('store.samples')
+       )), total_blocks, block_size, (SELECT count(*) FROM store.readings),
+       (SELECT sum(len(samples)) FROM store.samples)
+FROM pragma_database_size()
+"""
 
 
 def timed(work, repeats=3):
@@ -69,6 +78,16 @@ def timed(work, repeats=3):
 def peak_gb(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+def disk(data):
+    """Bytes a result, with its share of the runs' table and index; and bytes a raw sample."""
+    with results.open_for_reading(data / "results.duckdb") as store:
+        sample_blocks, blocks, block_bytes, count, samples = store.execute(_DISK).fetchall()[0]
+    return (
+        f"{(blocks - sample_blocks) * block_bytes / count:.1f};"
+        f" {sample_blocks * block_bytes / samples:.1f}"
+    )
 
 
 def pages(collector):
@@ -104,6 +123,8 @@ def measure(lab, scratch):
             lambda request=request: urllib.request.urlopen(request, timeout=_PATIENCE_S).read()
         )
     found["the daemon's peak memory, GB"] = f"{peak_gb(lab.daemon.pid):.2f}"
+    lab.stop()
+    found["bytes a result; a sample"] = disk(lab.data)
     return found
 
 

@@ -36,7 +36,7 @@ class Inquiry:
 
     @contextmanager
     def snapshot(self) -> Iterator[Memos]:
-        """Within it, all statements see the store as of one moment."""
+        """Within it, all statements see the store as of one moment. An inquiry may have one."""
         with transaction(self.connection), closing(Memos(self.folder.memos_file)) as memos:
             yield memos
 
