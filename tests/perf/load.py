@@ -5,6 +5,7 @@ The agents share the machine's cores with the collector. It gives up after fifte
 
 import asyncio
 import contextlib
+import gc
 import os
 import random
 import resource
@@ -100,7 +101,8 @@ class Load:
         rate = len(self.senders) * RUNS_EACH * len(METRICS) / (time.perf_counter() - began)
         await beside
         during = (
-            f"; beside `{' '.join(command[:2])}`, {sorted(times)[len(times) // 2]:.1f} s each"
+            f"; beside `{command[command[0] == 'query']}`,"
+            f" {sorted(times)[len(times) // 2]:.1f} s each"
             if command
             else ""
         )
@@ -114,6 +116,8 @@ class Load:
         await self.connect()
         await self.restart()
         await self.job()
+        # Or this process spends the cores that it shares on walking its idle agents' objects.
+        gc.freeze()
         await self.ingest()
         await self.ingest("query", "compare", "--host=n1?")
         await self.ingest("query", "sql", "SELECT count(*) FROM results")

@@ -44,7 +44,7 @@ def records(inquiry: Inquiry) -> list[Record]:
         rows = [
             row for row in _found(inquiry, memos, absent) if selection.has_metric(row["metric_key"])
         ]
-        gone = {"metric": "", "change_pct": None, "peers": 0, "kind": "gone"}
+        gone = {"metric": "", "change_pct": None, "peers": 0, "kind": "gone", "differs": None}
         rows += [
             gone
             | {"device_key": one.device_key, "driver_key": one.driver_key, "since_ms": one.time_ms}
