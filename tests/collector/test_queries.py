@@ -2,9 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from clfleet_collector.cli import showing
 from clfleet_collector.moments import moment_ms
 from clfleet_proto.errors import BadInput
-from clfleet_proto.table import RESULT_COLUMNS
+from clfleet_proto.table import RESULT_COLUMNS, Table, grouped
 from clfleet_proto.v1.results_pb2 import Inventory
 from tests.support.stores import DAY_MS, NOW_MS, run, target
 
@@ -153,3 +154,27 @@ def test_times(text, end, expected):
 def test_an_ambiguous_time_is_refused(text):
     with pytest.raises(BadInput, match="not a time"):
         moment_ms(text, end=False, now=datetime(2027, 1, 10, tzinfo=UTC))
+
+
+def test_a_long_history_is_cut_between_devices_and_keeps_the_latest(store, monkeypatch, capsys):
+    monkeypatch.setattr(showing, "_MAX_TABLE_ROWS", 4)
+    monkeypatch.setattr(showing, "_LONG_HISTORY_ROWS", 4)
+    for host in ("ada", "bob"):
+        store.add(host, *(run({"memory.read": 100 + n}, days_ago=9 - n) for n in range(8)))
+    records = store.ask("history")
+    showing.show("history", Table.of(list(records[0]), records), "table")
+    out, err = capsys.readouterr()
+    assert [line.split()[6] for line in out.splitlines()[2:7]] == [f"10{n}.0" for n in range(3, 8)]
+    assert "bob" not in out
+    assert "Only the first 8 rows" in err
+
+
+def test_the_rollout_counts_hosts_from_just_before_a_drivers_time_to_just_after(store):
+    for host, drivers in (("a", "ABCC"), ("b", "AABC")):
+        store.add(host, *(run(on=target(d), days_ago=9 - n) for n, d in enumerate(drivers)))
+    steps = grouped(store.ask("rollout"), "driver")
+    assert {own[0]["driver"]: [row["hosts"] for row in own] for own in steps} == {
+        "A": [2, 1, 0],
+        "B": [0, 1, 1, 0],
+        "C": [0, 1, 2],
+    }

@@ -60,15 +60,19 @@ def show(name: str, table: Table, form: str) -> None:
     elif name in _LAYOUTS:
         _LAYOUTS[name](table.records())
     else:
-        table = table._replace(rows=list(itertools.islice(table.rows, _MAX_TABLE_ROWS)))
+        head = list(itertools.islice(table.rows, _MAX_TABLE_ROWS))
+        following = next(rows, None)
         if name == "history":
-            _show_history(table.records())
+            # To the end of that device, or its latest runs would seem to be those where it was cut.
+            device = table.columns.index("device_id")
+            while following and following[device] == head[-1][device]:
+                head.append(following)
+                following = next(rows, None)
+            _show_history(Table(table.columns, head).records())
         else:
-            output.write(table, form, _BRIEF[name].split())
-        if next(rows, None):
-            entry.say(
-                f"Only the first {_MAX_TABLE_ROWS:,} rows; select fewer, or use --format csv."
-            )
+            output.write(Table(table.columns, head), form, _BRIEF[name].split())
+        if following:
+            entry.say(f"Only the first {len(head):,} rows; select fewer, or use --format csv.")
 
 
 def show_verdicts(

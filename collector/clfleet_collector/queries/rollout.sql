@@ -15,10 +15,19 @@ WITH theirs AS NOT MATERIALIZED (
     GROUP BY model, platform, first_run::DATE
     UNION SELECT model, platform, min(first_run) FROM spans GROUP BY ALL
     UNION SELECT model, platform, max(last_run) FROM spans GROUP BY ALL
+), counts AS MATERIALIZED (
+    SELECT s.model, s.platform, driver, time, count(DISTINCT host_id) AS hosts
+    FROM spans s JOIN moments m ON s.model = m.model AND s.platform = m.platform
+        AND first_run <= time AND time < coalesce(replaced_at, 'infinity')
+    GROUP BY ALL
+), lives AS (
+    SELECT model, platform, driver, min(time) AS began, max(time) AS ended FROM counts GROUP BY ALL
+), steps AS (
+    SELECT *, lag(time, 1, time) OVER days AS before, lead(time, 1, time) OVER days AS after
+    FROM moments WINDOW days AS (PARTITION BY model, platform ORDER BY time)
 )
-SELECT model, platform, driver, time, count(DISTINCT host_id) FILTER (
-           first_run <= time AND coalesce(replaced_at > time, true)
-       ) AS hosts
-FROM spans JOIN moments USING (model, platform)
-GROUP BY ALL
-ORDER BY model, platform, min(first_run), driver, time
+-- A driver's rows reach one step past each end of its time.
+SELECT model, platform, driver, time, coalesce(hosts, 0) AS hosts
+FROM lives JOIN steps USING (model, platform) LEFT JOIN counts USING (model, platform, driver, time)
+WHERE after >= began AND before <= ended
+ORDER BY model, platform, began, driver, time

@@ -74,10 +74,7 @@ def rollout_plot(rows: Sequence[Record], styles: Mapping[str, int]) -> Plot:
             [(time, before), (time, after)]
             for (_, before), (time, after) in itertools.pairwise(points)
         )
-        line = [points[0], *itertools.chain.from_iterable(steps)]
-        # Before and after its time, a driver's line would hide the others along the axis.
-        used = [n for n, (_, hosts) in enumerate(line) if hosts] or [0]
-        series[own[0]["driver"]] = line[max(used[0] - 1, 0) : used[-1] + 2]
+        series[own[0]["driver"]] = [points[0], *itertools.chain.from_iterable(steps)]
     return Plot(
         "{model}, {platform}".format_map(rows[0]).strip(", "),
         ("time, UTC", "time"),
