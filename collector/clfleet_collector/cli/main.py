@@ -49,8 +49,7 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
     entry.log_to_stderr()
     # Each agent takes a descriptor, and a shell usually allows just 1,024.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    # The writer gives up the interpreter at each call into DuckDB, and waits this long to have it
-    # back.
+    # The writer lets go of the interpreter at each call into DuckDB, and waits this long for it.
     sys.setswitchinterval(0.0005)
 
     async def until_signalled() -> None:

@@ -35,7 +35,7 @@ CREATE TABLE IF NOT EXISTS memos (question BLOB PRIMARY KEY, stamp BLOB, answer 
 @cache
 def _code() -> bytes:
     package, digest = Path(__file__).parent.parent, hashlib.sha256()
-    for folder in ("analysis", "queries"):
+    for folder in ("analysis", "queries", "store/results_schema"):
         for file in sorted(filter(Path.is_file, (package / folder).iterdir())):
             digest.update(file.read_bytes())
     return digest.digest()

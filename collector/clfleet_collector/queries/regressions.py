@@ -40,49 +40,51 @@ def table(inquiry: Inquiry) -> Table:
 def records(inquiry: Inquiry) -> list[Record]:
     """Worst first, a rollout at a time. Findings have the columns that `ack` needs as well."""
     with inquiry.snapshot() as memos:
-        selection, timeline = (
-            inquiry.selection,
-            Timeline(inquiry, inquiry.devices_of(inquiry.selected_models())),
-        )
-        lost = [one for one in lost_devices(inquiry.connection, selection) if one.by_a_driver]
-        if inquiry.request.name == "drivers":
-            base, new = sides(inquiry)
-            found = rollouts.between(timeline, base, new)
-            lost = [
-                x
-                for x in lost
-                if x.driver_key in new or (x.driver_key in base and x.new_key in new)
-            ]
-        else:
-            found = rollouts.in_history(timeline)
-            lost = [x for x in lost if any(map(selection.has_driver, (x.driver_key, x.new_key)))]
-        wanted = {row.name for key, row in inquiry.metrics.items() if selection.has_metric(key)}
+        timeline = Timeline(inquiry, inquiry.devices_of(inquiry.selected_models()))
+        found, lost = _in_question(timeline)
+        is_selected = inquiry.selection.has_metric
+        wanted = {row.name for key, row in inquiry.metrics.items() if is_selected(key)}
         gone = [row for row in _lost_records(inquiry, lost) if row["metric"] in wanted]
-        events, rows = set(map(_event, gone)), {}
+        with_losses, rows = set(map(_event, gone)), {}
         for rollout in found:
             about, verdicts = _judged(timeline, rollout, memos)
             verdicts = [cells for cells in verdicts if cells[0] in wanted]
-            brief = inquiry.request.brief and _event(about) not in events
+            brief = inquiry.request.brief and _event(about) not in with_losses
             for cells in _folded(verdicts) if brief else map(_named, verdicts):
                 rows[*_event(about), cells["metric"] or cells["verdict"]] = about | cells
-        for row in gone:
-            judged = rows.get(key := (*_event(row), row["metric"]), row)
-            # What the other devices show must not hide behind the lost one, which may be known.
-            if judged is row or judged["verdict"] not in BAD_VERDICTS:
-                rows[key] = judged | {k: row[k] for k in ("verdict", "note", "hosts", "gone")}
-            else:
-                judged["note"] = "; ".join(filter(None, (judged["note"], row["note"])))
         known = Known(inquiry.connection)
-    for row in rows.values():
-        row["known"] = False
-        if row["verdict"] in BAD_VERDICTS or row["no_data"]:
-            # Without the new driver, so that tomorrow's build does not raise it afresh. A build
-            # that
-            # lost the device is another trouble, and knowing of it excuses no later regression.
-            identity = (row["model"], row["from_driver_id"], *["gone"] * ("gone" in row))
-            subject = "{model}, from {from_driver}".format_map(row)
-            row |= known.columns(subject, identity, row, valued=row["verdict"] == "regressed")
-    return _worst_first(rows.values())
+    for row in gone:
+        key = (*_event(row), row["metric"])
+        rows[key] = _with_loss(rows[key], row) if key in rows else row
+    return _worst_first(row | _finding(row, known) for row in rows.values())
+
+
+def _in_question(timeline: Timeline) -> tuple[Iterator[Rollout], list[Lost]]:
+    inquiry, selection = timeline.inquiry, timeline.inquiry.selection
+    lost = [one for one in lost_devices(inquiry.connection, selection) if one.by_a_driver]
+    if inquiry.request.name != "drivers":
+        lost = [x for x in lost if any(map(selection.has_driver, (x.driver_key, x.new_key)))]
+        return rollouts.in_history(timeline), lost
+    base, new = sides(inquiry)
+    lost = [x for x in lost if x.driver_key in new or (x.driver_key in base and x.new_key in new)]
+    return rollouts.between(timeline, base, new), lost
+
+
+def _with_loss(judged: Record, lost: Record) -> Record:
+    """What the other devices show must not hide behind the lost one, which may be known."""
+    if judged["verdict"] in BAD_VERDICTS:
+        return judged | {"note": "; ".join(filter(None, (judged["note"], lost["note"])))}
+    return judged | {name: lost[name] for name in ("verdict", "note", "hosts", "gone")}
+
+
+def _finding(row: Record, known: Known) -> Record:
+    if not (row["verdict"] in BAD_VERDICTS or row["no_data"]):
+        return {"known": False}
+    # Without the new driver, so that tomorrow's build does not raise it afresh. A lost device is
+    # another trouble, and knowing of it excuses no later regression.
+    identity = (row["model"], row["from_driver_id"], *["gone"] * ("gone" in row))
+    subject = "{model}, from {from_driver}".format_map(row)
+    return known.columns(subject, identity, row, valued=row["verdict"] == "regressed")
 
 
 def sides(inquiry: Inquiry) -> list[set[int]]:
