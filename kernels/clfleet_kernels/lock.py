@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 
-from clfleet_kernels import suite
+from clfleet_kernels import families, suite
 
 LOCK_FILE = Path(__file__).with_name("suite.lock")
 Lock = dict[str, Any]
@@ -36,12 +36,20 @@ def _tokens(node: ast.AST) -> Iterator[str]:
         yield from _tokens(child)
 
 
+def _code(module: Path) -> Iterator[str]:
+    kernel, tree = module.with_suffix(".cl"), ast.parse(module.read_text())
+    yield from _tokens(tree)
+    if kernel.exists():
+        yield from re.findall(r"\w+|\S", re.sub(r"//.*", "", kernel.read_text()))
+    for node in (node for node in tree.body if isinstance(node, ast.ImportFrom)):
+        package, _, name = (node.module or "").rpartition(".")
+        if package == families.__name__:
+            yield from _code(module.with_stem(name))
+
+
 def digest(module: Path) -> str:
-    """Of a family's module and the .cl file beside it."""
-    kernel = module.with_suffix(".cl")
-    code = re.sub(r"//.*", "", kernel.read_text()) if kernel.exists() else ""
-    tokens = [*_tokens(ast.parse(module.read_text())), *re.findall(r"\w+|\S", code)]
-    return hashlib.sha256(" ".join(tokens).encode()).hexdigest()[:16]
+    """Of a family's module, the .cl file beside it, and the other families that it draws on."""
+    return hashlib.sha256(" ".join(_code(module)).encode()).hexdigest()[:16]
 
 
 def current() -> Lock:

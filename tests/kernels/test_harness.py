@@ -10,7 +10,7 @@ import pytest
 
 from clfleet_kernels import suite
 from clfleet_kernels.benchmark import GB_S, US, About, endurance, peak, probe
-from clfleet_kernels.families.working_set import main_memory_bytes
+from clfleet_kernels.families.main_memory import main_memory_bytes
 from clfleet_kernels.harness import rounds
 from clfleet_kernels.harness.arrays import Input, Output, random_floats
 from clfleet_kernels.harness.endurance import Endurance
@@ -183,7 +183,7 @@ def test_a_cache_is_never_measured_under_the_name_of_main_memory():
 
 
 def test_less_memory_gives_a_smaller_size_that_is_still_past_the_cache(monkeypatch):
-    monkeypatch.setattr("clfleet_kernels.families.working_set._is_flat", lambda *_: True)
+    monkeypatch.setattr("clfleet_kernels.families.main_memory._is_flat", lambda *_: True)
     small = make_rig(host_free_bytes=256 * MIB)
     small.traits = replace(small.traits, cache_bound_bytes=4 * MIB)
     assert main_memory_bytes(small) == 32 * MIB
@@ -201,7 +201,7 @@ def test_less_memory_gives_a_smaller_size_that_is_still_past_the_cache(monkeypat
 
 def test_a_curve_that_still_falls_gets_a_larger_size(rig, monkeypatch):
     monkeypatch.setattr(
-        "clfleet_kernels.families.working_set._is_flat", lambda _, n: n >= 1024 * MIB
+        "clfleet_kernels.families.main_memory._is_flat", lambda _, n: n >= 1024 * MIB
     )
     rig.traits = replace(
         rig.traits, cache_bound_bytes=MIB, budget_bytes=2**33, max_buffer_bytes=2**33

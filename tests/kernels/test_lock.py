@@ -47,6 +47,14 @@ def test_the_digest_follows_code_and_not_prose(tmp_path, suffix, old, new, matte
     assert (lock.digest(module) != before) == matters
 
 
+def test_the_digest_follows_the_code_that_a_family_borrows(tmp_path):
+    shutil.copytree(reductions.SOURCE.parent, tmp_path, dirs_exist_ok=True)
+    before = {name: lock.digest(tmp_path / f"{name}.py") for name in ("streams", "reductions")}
+    with (tmp_path / "working_set.cl").open("a") as kernel:
+        kernel.write("#define OTHER 1")
+    assert [n for n in before if lock.digest(tmp_path / f"{n}.py") != before[n]] == ["streams"]
+
+
 def test_changed_code_needs_a_new_version_and_that_a_new_suite():
     def objections(same=False):
         return " ".join(lock.objections(locked, now, same_measurement=same))

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 
 from clfleet_kernels.benchmark import GB_S, About, probe
-from clfleet_kernels.families.working_set import main_memory_bytes, windows
+from clfleet_kernels.families.main_memory import main_memory_bytes, windows
 from clfleet_kernels.harness.arrays import (
     PERIOD,
     Input,

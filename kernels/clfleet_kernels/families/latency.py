@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clfleet_kernels.benchmark import NS, About
-from clfleet_kernels.families.working_set import sweep
+from clfleet_kernels.families.sweeps import sweep
 from clfleet_kernels.harness.arrays import Input, Readback, Scratch
 from clfleet_kernels.harness.outcomes import Wrong
 from clfleet_kernels.harness.rig import Launch, Rig

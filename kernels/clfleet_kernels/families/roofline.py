@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clfleet_kernels.benchmark import GFLOP_S, About, probe
-from clfleet_kernels.families.working_set import main_memory_bytes, windows
+from clfleet_kernels.families.main_memory import main_memory_bytes, windows
 from clfleet_kernels.harness.arrays import PERIOD, Input, generator, partial_sums, word_sum
 from clfleet_kernels.harness.rig import Launch, Rig
 from clfleet_kernels.harness.trial import Trial

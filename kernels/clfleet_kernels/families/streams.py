@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from clfleet_kernels.benchmark import GB_S, About, Benchmark, Profile, Setup, peak
-from clfleet_kernels.families.working_set import main_memory_bytes
+from clfleet_kernels.families.main_memory import main_memory_bytes
 from clfleet_kernels.harness.arrays import (
     Input,
     Output,
