@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from clfleet_collector.store.control import open_control
 from clfleet_collector.store.results import log_of, open_for_writing
 from clfleet_collector.store.stillness import copy_store
 from clfleet_proto.errors import BadInput
-from clfleet_proto.files import chunks_of, make_private_folder
+from clfleet_proto.files import chunks_in, make_private_folder
 
 
 def _files(folder: DataFolder) -> list[Path]:
@@ -44,17 +45,15 @@ def backup(folder: DataFolder) -> Iterator[bytes]:
 
 
 def _archive(scratch: tempfile.TemporaryDirectory[str]) -> Iterator[bytes]:
-    """A member at a time, since a whole tar file would double the room that it takes."""
+    """Through a pipe, since a whole tar file would double the room that it takes."""
     with scratch as path:
-        for file in filter(Path.exists, _files(DataFolder(Path(path)))):
-            member, status = tarfile.TarInfo(file.name), file.stat()
-            member.size, member.mtime, member.mode = status.st_size, int(status.st_mtime), 0o600
-            yield member.tobuf()
-            yield from chunks_of(file)
-            yield from [bytes(-member.size % tarfile.BLOCKSIZE)] * bool(
-                member.size % tarfile.BLOCKSIZE
-            )
-        yield bytes(2 * tarfile.BLOCKSIZE)
+        names = [file.name for file in _files(DataFolder(Path(path))) if file.exists()]
+        command = ["tar", "--create", "--file=-", "--mode=600", "--record-size=64K", *names]
+        with subprocess.Popen(command, cwd=path, stdout=subprocess.PIPE) as tar:
+            assert tar.stdout
+            yield from chunks_in(tar.stdout)
+        if tar.returncode:
+            raise BadInput(f"tar ended with code {tar.returncode}; check the disk")
 
 
 def restore(file: Path, folder: DataFolder) -> None:

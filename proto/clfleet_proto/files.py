@@ -56,6 +56,10 @@ def require_place_for(file: Path) -> None:
         raise BadInput(f"{file} is not a plain file; choose another")
 
 
+def chunks_in(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_CHUNK_BYTES), b"")
+
+
 def chunks_of(file: Path) -> Iterator[bytes]:
     with file.open("rb") as content:
-        yield from iter(lambda: content.read(_CHUNK_BYTES), b"")
+        yield from chunks_in(content)
