@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from clfleet_collector import client
+from clfleet_collector.briefs import listed
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.selecting import Select, selector_of
 from clfleet_proto.errors import Failure, Unreachable
 from clfleet_proto.table import Record, Table
 from clfleet_proto.v1.admin_pb2 import JobRequest, QueryRequest, Submitted, Task
 from clfleet_proto.v1.results_pb2 import Plan
-from clfleet_proto.vocabulary import BAD_VERDICTS
+from clfleet_proto.vocabulary import BAD_VERDICTS, VERDICTS
 
 if TYPE_CHECKING:
     from clfleet_collector.remote import Remote
@@ -99,10 +100,7 @@ class Collector:
         self, *, all: bool = False, threshold: float | None = None, **select: Unpack[Select]
     ) -> Rows:
         rows = self._ask("regressions", select, threshold_pct=threshold, brief=not all)
-        columns = [name for name in rows.columns if name != "count"]
-        return Rows(
-            Table.of(columns, (row for row in rows if all or row["verdict"] in BAD_VERDICTS))
-        )
+        return Rows(listed(rows.columns, rows, VERDICTS if all else BAD_VERDICTS))
 
     def outliers(self, *, threshold: float | None = None, **select: Unpack[Select]) -> Rows:
         return self._ask("outliers", select, threshold_pct=threshold)

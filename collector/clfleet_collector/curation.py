@@ -5,7 +5,6 @@ Each is done in two steps: one that only reads, and may take long, and the write
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from clfleet_collector.folder import DataFolder
@@ -37,8 +36,10 @@ def _findings(inquiry: Inquiry) -> list[Record]:
     from clfleet_collector.queries import outliers, regressions
 
     name = inquiry.request.name
-    found = regressions.records(inquiry) if name != "outliers" else []
-    found += outliers.records(replace(inquiry)) if name in ("", "outliers") else []
+    with inquiry.snapshot():
+        chosen = inquiry.selected_models()
+        found = regressions.records(inquiry, chosen) if name != "outliers" else []
+        found += outliers.records(inquiry) if name in ("", "outliers") else []
     return [record for record in found if record.get("finding")]
 
 

@@ -1,8 +1,8 @@
 """What makes `--fail` and `--strict` exit 1."""
 
-from collections import Counter
 from collections.abc import Sequence
 
+from clfleet_collector.briefs import tally
 from clfleet_proto.table import Record
 from clfleet_proto.vocabulary import BAD_VERDICTS
 
@@ -14,7 +14,6 @@ def objection(verdicts: Sequence[Record], *, strict: bool) -> str:
     ):
         return "no data: no device has runs under both drivers, other than those flagged busy"
     failing = (*reversed(BAD_VERDICTS), "with no data", *["inconclusive"] * strict)
-    words = Counter[str]()
-    for row in (row for row in verdicts if not row["known"]):
-        words["with no data" if row["no_data"] else row["verdict"]] += row.get("count", 1)
+    unknown = (row for row in verdicts if not row["known"])
+    words = tally({"verdict": "with no data"} if row["no_data"] else row for row in unknown)
     return ", ".join(f"{words[word]:,} {word}" for word in failing if words[word])

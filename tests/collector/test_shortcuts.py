@@ -10,11 +10,10 @@ from pathlib import Path
 
 import pandas
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from clfleet_collector.queries import batches, judgement, rollouts, screening
-from clfleet_collector.queries.memos import Memos
+from clfleet_collector.queries import batches, judgement, rollouts, screening, timeline
 from clfleet_collector.store import annotations, hosts
 from clfleet_proto.table import iso_time
 from tests.support import histories
@@ -54,6 +53,19 @@ def test_reading_only_the_runs_near_a_change_gives_the_same_answers(years, monke
     assert answers(years, **PAIR) == near
 
 
+def test_metric_sets_that_another_duckdb_hashed_give_the_same_answers(years):
+    def everything():
+        return [
+            *answers(years, **PAIR),
+            years.ask("compare"),
+            years.ask("history", hosts=["node1"]),
+        ]
+
+    before = everything()
+    years.sql("UPDATE store.runs SET metric_set = hash(metric_set) WHERE run_key > 1000")
+    assert everything() == before
+
+
 def test_windows_reach_past_any_number_of_busy_or_partial_runs(store):
     runs = []
     for night, letter in enumerate("A" * 8 + "a" * 20 + "b" * 20 + "B" * 8):
@@ -77,8 +89,21 @@ def test_a_rollout_of_the_past_is_judged_once_and_a_damaged_memo_is_no_harm(year
     assert years.ask("regressions") == years.ask("regressions") == before
 
 
+def test_a_model_with_no_new_run_is_answered_without_its_runs(years, monkeypatch):
+    def ask():
+        starts = ({}, {"since_unix_ms": NOW_MS - 40 * 7 * DAY_MS})
+        return [years.ask("regressions", **s) for s in starts], years.ask("drivers", **PAIR)
+
+    narrow = years.ask("regressions", since_unix_ms=NOW_MS - 40 * 7 * DAY_MS)
+    before = ask()
+    assert before[0][1] == narrow
+    assert len(before[0][0]) == 2 * len(narrow) > 0
+    monkeypatch.setattr(timeline, "Timeline", None)
+    assert ask() == before
+
+
 steps = st.tuples(
-    st.sampled_from(["run", "run", "import", "baseline", "rename", "retire"]),
+    st.sampled_from(["run", "run", "import", "baseline", "note", "rename", "retire"]),
     st.sampled_from("abcd"),
     st.sampled_from("AB"),
     st.integers(0, 13),
@@ -86,6 +111,7 @@ steps = st.tuples(
 
 
 @settings(max_examples=8)
+@example([("note", "a", "A", 6), ("rename", "a", "A", 0), ("run", "b", "B", 1)])
 @given(st.lists(steps, min_size=3, max_size=4))
 def test_no_change_to_the_store_leaves_a_stale_answer(steps):
     noise = random.Random(0)
@@ -105,8 +131,8 @@ def test_no_change_to_the_store_leaves_a_stale_answer(steps):
                     "time,host,host_id,model,platform,driver,metric,value,unit\n"
                     f"{moment},{host},{ids[host]},X100,CUDA,{driver},m.y{number},5,GB/s"
                 )
-            elif kind == "baseline":
-                note = annotations.Note(NOW_MS - day * DAY_MS, "new fan", baseline=True)
+            elif kind in ("baseline", "note"):
+                note = annotations.Note(NOW_MS - day * DAY_MS, "new fan", kind == "baseline")
                 annotations.add_note(store.connection, ids[host], note)
             elif kind == "rename":
                 hosts.rename(store.connection, ids[host], f"renamed{number}")
@@ -150,15 +176,16 @@ def test_batches_join_up(tmp_path, monkeypatch):
 def test_the_daemon_judges_the_past_before_anyone_asks(lab):
     def memos():
         with closing(sqlite3.connect(lab.data / "memos.sqlite")) as connection:
-            return connection.execute("SELECT stamp FROM memos ORDER BY 1").fetchall()
+            return set(connection.execute("SELECT question, stamp FROM memos"))
 
     histories.make(lab.data, devices=16, weeks=70, models=2, drivers=4, metrics=5, samples=False)
     with Store(lab.data) as store:
-        store.ask("regressions")
+        store.ask("regressions", brief=True)
         store.ask("outliers")
         wanted = memos()
-        forget(store)
-        Memos(store.folder.memos_file).close()
+    with closing(sqlite3.connect(lab.data / "memos.sqlite")) as connection, connection:
+        connection.execute("DELETE FROM memos")
     lab.serve()
-    eventually(lambda: memos() == wanted)
-    assert len(wanted) == 2 * 3 + 2
+    eventually(lambda: memos() >= wanted)
+    # For each model: three rollouts, all of them together, and its outliers.
+    assert len(wanted) == 2 * 5

@@ -3,16 +3,9 @@
 import numpy as np
 from scipy import special
 
+from clfleet_collector.analysis.arrays import Floats, Ints, Mask
 from clfleet_collector.analysis.contrasts import Contrasts
-from clfleet_collector.analysis.history import (
-    OK,
-    UNSUPPORTED,
-    WINDOW_RUNS,
-    Floats,
-    History,
-    Ints,
-    Mask,
-)
+from clfleet_collector.analysis.history import OK, UNSUPPORTED, WINDOW_RUNS, History
 
 # Even where no failure has been seen, one run in this many may fail for no reason of the driver's.
 _LEAST_FAILURE_RATE = 1 / 2000

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clfleet_collector.analysis import robust
-from clfleet_collector.analysis.history import WINDOW_RUNS, Floats, History, Ints, Mask
+from clfleet_collector.analysis.arrays import Floats, Ints, Mask
+from clfleet_collector.analysis.history import WINDOW_RUNS, History
 
 # No measurement repeats more closely than this, whatever a few runs suggest.
 LEAST_VARIANCE = 1e-4**2
@@ -56,7 +57,7 @@ def with_machine_noise(variance: Floats) -> Floats:
 @np.errstate(all="ignore")
 def across_changes(history: History, base_tracks: Ints, new_tracks: Ints) -> Contrasts:
     """From the runs nearest to each change, whichever driver came first."""
-    base_starts, new_starts = history.first_runs(base_tracks), history.first_runs(new_tracks)
+    base_starts, new_starts = history.track_ends[0][np.array([base_tracks, new_tracks])]
     forward, score = base_starts < new_starts, history.results.score
     base = history.by_track.window(base_tracks, last=forward)
     new = history.by_track.window(new_tracks, last=~forward)

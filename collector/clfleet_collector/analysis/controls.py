@@ -5,15 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clfleet_collector.analysis import robust
+from clfleet_collector.analysis.arrays import Floats, Ints
 from clfleet_collector.analysis.contrasts import Contrasts
-from clfleet_collector.analysis.history import (
-    LEAST_SLACK_MS,
-    OK,
-    SLACK_SHARE,
-    Floats,
-    History,
-    Ints,
-)
+from clfleet_collector.analysis.history import LEAST_SLACK_MS, OK, SLACK_SHARE, History
 
 # In a large rollout each host gets a few controls, and they take turns so that all are used.
 _FEWEST_EACH, _MOST_EACH, _COMPARISONS = 3, 32, 512
@@ -39,8 +33,8 @@ def _slack_ms(times_ms: Ints) -> int:
 def _choose(history: History, contrasts: Contrasts, rows: Ints) -> tuple[Ints, Ints]:
     """Rows of (contrast, the control's track, seat, slack), and each seat's host."""
     runs, hosts = history.runs, int(rows.max()) + 1
-    tracks = np.array(list(history.track_runs))
-    first, last = np.transpose([own[[0, -1]] for own in history.track_runs.values()])
+    tracks = np.unique(runs.track)
+    first, last = (end[tracks] for end in history.track_ends)
     begin_ms, end_ms, owner = runs.time_ms[first], runs.time_ms[last], runs.host[first]
     each = int(np.clip(_COMPARISONS // hosts, _FEWEST_EACH, _MOST_EACH))
     seats = np.full((hosts, each), -1)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from clfleet_collector.analysis import robust
+from clfleet_collector.analysis.arrays import Floats, Ints
 from clfleet_collector.analysis.contrasts import LEAST_VARIANCE, Contrasts
 from clfleet_collector.analysis.controls import Controlled
-from clfleet_collector.analysis.history import Floats, Ints
 
 # With this many degrees of freedom between hosts, they overrule what run-to-run noise suggests.
 _HOSTS_SUFFICE = 3

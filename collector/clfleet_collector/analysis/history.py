@@ -3,14 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.signedinteger[Any]]
-Mask = NDArray[np.bool_]
+from clfleet_collector.analysis.arrays import Floats, Ints, Mask, ends_by, places_by
 
 # A result's status is its number in results.proto.
 ABSENT, OK, UNSUPPORTED, WRONG = 0, 1, 2, 3
@@ -146,12 +143,11 @@ class History:
 
     @cached_property
     def track_runs(self) -> dict[int, Ints]:
-        order = np.argsort(self.runs.track, kind="stable")
-        tracks, starts = np.unique(self.runs.track[order], return_index=True)
-        return dict(zip(tracks.tolist(), np.split(order, starts[1:]), strict=True))
+        return {int(self.runs.track[own[0]]): own for own in places_by(self.runs.track)}
 
-    def first_runs(self, tracks: Ints) -> Ints:
-        return np.array([self.track_runs[track][0] for track in tracks.tolist()], np.int64)
+    @cached_property
+    def track_ends(self) -> tuple[Ints, Ints]:
+        return ends_by(self.runs.track)
 
     def times(self, window: Ints) -> Ints:
         return self.runs.time_ms[self.results.run[window]]

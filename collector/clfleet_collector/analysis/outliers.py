@@ -6,18 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clfleet_collector.analysis import robust
+from clfleet_collector.analysis.arrays import Floats, Ints, Mask
 from clfleet_collector.analysis.contrasts import with_machine_noise
-from clfleet_collector.analysis.history import (
-    ABSENT,
-    OK,
-    UNSUPPORTED,
-    WINDOW_RUNS,
-    WRONG,
-    Floats,
-    History,
-    Ints,
-    Mask,
-)
+from clfleet_collector.analysis.history import ABSENT, OK, UNSUPPORTED, WINDOW_RUNS, WRONG, History
 from clfleet_proto.vocabulary import STATUS_WORDS
 
 # A device is judged by its last few runs, and nearly all of them must agree.

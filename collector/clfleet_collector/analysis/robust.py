@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clfleet_collector.analysis.history import Floats, Ints
+from clfleet_collector.analysis.arrays import Floats, Ints
 
 _MAD_TO_SD = 1.4826
 

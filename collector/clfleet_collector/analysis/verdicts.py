@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from clfleet_collector.analysis import breakage, controls, effects
+from clfleet_collector.analysis.arrays import Floats, Ints, Mask
 from clfleet_collector.analysis.contrasts import Contrasts, shares
-from clfleet_collector.analysis.history import OK, WINDOW_RUNS, Floats, History, Ints, Mask, percent
+from clfleet_collector.analysis.history import OK, WINDOW_RUNS, History, percent
 from clfleet_proto.console.text import counted
 from clfleet_proto.vocabulary import STATUS_WORDS
 

@@ -1,9 +1,8 @@
-"""Judging the rollouts of the past before anyone asks, so that their memos are there."""
+"""Asking `query regressions` before anyone else does, so that its memos are there."""
 
 from functools import partial
 
 from clfleet_collector.queries.inquiry import Inquiry
-from clfleet_collector.queries.selection import Selection
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store.results import Connection
 from clfleet_collector.store.tables import device_rows
@@ -16,34 +15,29 @@ _TURNS = 8
 
 
 class Archivist:
-    """After a start or an import. The review keeps up with what agents bring."""
+    """After each review, which judges only the drivers that are in use."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._imports_seen = -1
+        self._reviews_seen = 0
 
     async def tick(self) -> None:
         hub = self._hub
-        await hub.reviewed.wait()
-        if (imports := hub.writer.ingest.imports) == self._imports_seen:
-            return
-        self._imports_seen = imports
-        for device_keys in await hub.read(_turns):
-            await hub.read(partial(self._judge, device_keys))
+        if hub.reviews != self._reviews_seen:
+            self._reviews_seen = hub.reviews
+            for models in await hub.read(_turns):
+                await hub.read(partial(self._judge, models))
 
-    def _judge(self, device_keys: set[int], connection: Connection) -> None:
+    def _judge(self, models: set[str], connection: Connection) -> None:
         from clfleet_collector.queries import regressions
 
         inquiry = Inquiry(QueryRequest(brief=True), connection, self._hub.folder)
-        inquiry.selection = Selection(device_keys=device_keys)
-        regressions.records(inquiry)
+        with inquiry.snapshot():
+            regressions.records(inquiry, models)
 
 
-def _turns(connection: Connection) -> list[set[int]]:
-    """Each has all devices of some models."""
+def _turns(connection: Connection) -> list[set[str]]:
     if connection.execute("SELECT count(*) FROM store.runs").fetchall()[0][0] < _FEWEST_RUNS:
         return []
-    devices = device_rows(connection).values()
-    models = sorted({device.model for device in devices})
-    turns = (set(models[turn::_TURNS]) for turn in range(_TURNS))
-    return [{device.key for device in devices if device.model in own} for own in turns if own]
+    models = sorted({device.model for device in device_rows(connection).values()})
+    return [set(models[turn::_TURNS]) for turn in range(min(_TURNS, len(models)))]

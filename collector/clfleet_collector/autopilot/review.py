@@ -55,11 +55,13 @@ def _look(folder: DataFolder, connection: Connection) -> _Findings:
         return _Findings([], [], [])
     from clfleet_collector.queries import outliers, regressions
 
-    return _Findings(
-        regressions.records(Inquiry(QueryRequest(in_use=True), connection, folder)),
-        outliers.records(Inquiry(QueryRequest(), connection, folder)),
-        fetch(connection, statement("wrong")).records(),
-    )
+    inquiry = Inquiry(QueryRequest(in_use=True), connection, folder)
+    with inquiry.snapshot():
+        return _Findings(
+            regressions.records(inquiry, inquiry.selected_models()),
+            outliers.records(inquiry),
+            fetch(connection, statement("wrong")).records(),
+        )
 
 
 def _is_bad(row: Record) -> bool:
@@ -94,6 +96,7 @@ class Review:
         try:
             found = await hub.read(partial(_look, hub.folder))
             hub.verdicts, hub.outliers = found.verdicts, found.outliers
+            hub.reviews += 1
         finally:
             hub.reviewed.set()
         # Devices that are gone are the watchman's.
@@ -131,15 +134,16 @@ class Review:
         )
         if key in hub.alerts.keys("regression") or not any(map(_is_suspect, rows)):
             return item
-        hosts = {device.host_id for device, _ in first["devices"]}
+        hosts = {host_id for host_id, _, _ in first["devices"]}
         as_control = f"{first['model']} {first['from_driver_id']} "
         if any(task.host_id in hosts or task.subject.startswith(as_control) for task in owed):
             return None
         asked = {task.host_id for task in hub.jobs.tasks_about(key)}
-        wanting = [(d.host_id, d.locator) for d, wants_runs in first["devices"] if wants_runs]
+        if bad and asked:
+            return item
+        wanting = [(host, locator) for host, locator, wants_runs in first["devices"] if wants_runs]
         room = _CONFIRMING_HOSTS - len(asked)
-        tasks = prompts.online_tasks(hub, wanting, first["to_driver_id"], room, but=asked)
-        if tasks and not (bad and asked):
+        if tasks := prompts.online_tasks(hub, wanting, first["to_driver_id"], room, but=asked):
             log.info("%(model)s may be worse under %(to_driver)s; measuring again", about)
             dispatch.launch(hub, prompts.terms(_CONFIRMING_RUNS, prompts.CONFIRMATION, key), tasks)
             await prompts.run_controls(

@@ -3,7 +3,6 @@
 import time
 
 from clfleet_collector.queries.lost import lost_devices
-from clfleet_collector.queries.selection import Selection
 from clfleet_collector.service.hub import Hub
 from clfleet_collector.store.tables import host_names
 from clfleet_proto.table import iso_time
@@ -32,7 +31,7 @@ class Watchman:
             inventories,
         )
         names = await hub.read(host_names)
-        vanished = await hub.read(lambda connection: lost_devices(connection, Selection()))
+        vanished = await hub.read(lost_devices)
         hub.members.note_seen({*hub.sessions, *hub.departed}, now)
         hub.departed.clear()
         silent, cloned, known = {}, {}, hub.alerts.keys("silent")

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import click
 
+from clfleet_collector import briefs
 from clfleet_proto.console import entry, output
 from clfleet_proto.console.text import printable, some_of
 from clfleet_proto.table import Record, Table, grouped
@@ -90,10 +91,8 @@ def show_verdicts(
     if form == "table":
         _echo(rollouts(records, shown, output.width()))
     else:
-        columns = [name for name in columns if name != "count"]
-        output.write(
-            Table.of(columns, (r for r in records if r["verdict"] in shown)), form, columns
-        )
+        table = briefs.listed(columns, records, shown)
+        output.write(table, form, table.columns)
 
 
 def _echo(lines: Iterable[str]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
+from clfleet_collector import briefs
 from clfleet_proto.console.text import counted, printable, some_of
 from clfleet_proto.table import Record
 from clfleet_proto.vocabulary import VERDICTS
@@ -50,9 +51,7 @@ def rollouts(records: Sequence[Record], shown: Sequence[str], width: int) -> Ite
         quiet += not listed
         if not listed and quiet > _MAX_QUIET_ROLLOUTS:
             continue
-        first, tally = rows[0], Counter[str]()
-        for row in rows:
-            tally[row["verdict"]] += row.get("count", 1)
+        first, tally = rows[0], briefs.tally(rows)
         hosts, controls = (max(row[column] for row in rows) for column in ("hosts", "controls"))
         yield from _wrapped(f"{title}{f' ({p})' if (p := first['platform']) else ''}", width, "")
         sizes = (

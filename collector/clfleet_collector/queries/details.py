@@ -2,6 +2,7 @@
 
 from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.selection import Selection, among
+from clfleet_collector.queries.sides import sides
 from clfleet_collector.queries.statements import fetch
 from clfleet_proto.table import Table
 from clfleet_proto.vocabulary import EVIDENCE_DEVICES
@@ -53,13 +54,12 @@ def evidence(inquiry: Inquiry) -> Table:
     """The results in the windows of a comparison of two drivers, on its first devices."""
     import numpy as np
 
-    from clfleet_collector.queries import regressions, rollouts
-    from clfleet_collector.queries.timeline import Timeline
+    from clfleet_collector.queries import rollouts
 
     metric_keys, run_keys = inquiry.selection.metric_keys, set()
     with inquiry.snapshot():
-        base, new = regressions.sides(inquiry)
-        timeline = Timeline(inquiry, _witnesses(inquiry, base, new))
+        base, new = sides(inquiry)
+        timeline = inquiry.timeline(_witnesses(inquiry, base, new))
         for rollout in rollouts.between(timeline, base, new):
             history, metrics, _ = timeline.load(rollout.runs, metric_keys)
             if metrics:

@@ -1,19 +1,25 @@
 """A question, with all that its answer is drawn from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from sqlite3 import Connection as Control
+from typing import TYPE_CHECKING
 
 from clfleet_collector.folder import DataFolder
-from clfleet_collector.queries.memos import Memos
+from clfleet_collector.queries.lost import Lost, lost_devices
+from clfleet_collector.queries.memos import RUN_MARK, Memos
 from clfleet_collector.queries.selection import Selection, resolve
+from clfleet_collector.queries.statements import statement
 from clfleet_collector.store import annotations, tables
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.results import Connection, transaction
 from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.fleet_pb2 import Progress
+
+if TYPE_CHECKING:
+    from clfleet_collector.queries.timeline import Timeline
 
 
 @dataclass
@@ -23,6 +29,7 @@ class Inquiry:
     folder: DataFolder
     # The members that are connected, by id.
     online: Mapping[str, Progress] = field(default_factory=dict)
+    _timelines: "dict[frozenset[int], Timeline]" = field(default_factory=dict, init=False)
 
     @cached_property
     def selection(self) -> Selection:
@@ -35,16 +42,50 @@ class Inquiry:
         return self.request.threshold_pct if self.request.HasField("threshold_pct") else default
 
     @contextmanager
-    def snapshot(self) -> Iterator[Memos]:
+    def snapshot(self) -> Iterator[None]:
         """Within it, all statements see the store as of one moment. An inquiry may have one."""
-        with transaction(self.connection), closing(Memos(self.folder.memos_file)) as memos:
-            yield memos
+        try:
+            with transaction(self.connection), closing(self.memos):
+                yield
+        finally:
+            # They are large and refer back to this, so they would wait for a full collection.
+            self._timelines.clear()
+
+    def timeline(self, device_keys: set[int]) -> "Timeline":
+        from clfleet_collector.queries.timeline import Timeline
+
+        if (keys := frozenset(device_keys)) not in self._timelines:
+            self._timelines[keys] = Timeline(self, device_keys)
+        return self._timelines[keys]
+
+    @cached_property
+    def memos(self) -> Memos:
+        return Memos(self.folder.memos_file)
+
+    @cached_property
+    def marks(self) -> dict[tuple[str, str], str]:
+        """By model and platform, what stamps a memo of all their runs."""
+        rows = self.connection.execute(statement("marks", mark=RUN_MARK)).fetchall()
+        return {(model, platform): mark for model, platform, mark in rows}
+
+    @cached_property
+    def lost(self) -> list[Lost]:
+        """Inventories tell only of the present, so none if the selection ends earlier."""
+        ends_earlier = self.request.selector.HasField("until_unix_ms")
+        return [] if ends_earlier else lost_devices(self.connection)
 
     def selected_models(self) -> set[str]:
         return {d.model for key, d in self.devices.items() if self.selection.has_device(key)}
 
-    def devices_of(self, models: set[str]) -> set[int]:
-        return {key for key, device in self.devices.items() if device.model in models}
+    def devices_of(self, models: Iterable[str]) -> set[int]:
+        return {key for model in models for key in self.by_model[model]}
+
+    @cached_property
+    def by_model(self) -> dict[str, set[int]]:
+        found: dict[str, set[int]] = {}
+        for key, device in self.devices.items():
+            found.setdefault(device.model, set()).add(key)
+        return found
 
     @cached_property
     def host_names(self) -> dict[str, str]:

@@ -9,6 +9,7 @@ from clfleet_collector.analysis.history import OK, WINDOW_RUNS
 from clfleet_collector.analysis.verdicts import Verdict, judge
 from clfleet_collector.queries import circumstances
 from clfleet_collector.queries.rollouts import Rollout
+from clfleet_collector.queries.rulings import Cells
 from clfleet_collector.queries.timeline import Timeline
 from clfleet_proto.console.text import counted
 from clfleet_proto.table import Record
@@ -25,7 +26,7 @@ class Judgement:
         self._history, self._metrics, self._shapes = timeline.load(rollout.runs, shapes=True)
 
     def found(self, threshold_pct: float) -> Record:
-        """`verdicts` has a row for each metric's name, with the cells that regressions.py names."""
+        """`verdicts` has the cells of each metric, by its name."""
         if not self._metrics:
             return {"verdicts": []}
         self._contrasts = self._rollout.contrasts(self._history)
@@ -38,7 +39,7 @@ class Judgement:
             "unfilled": ((self._contrasts.new >= 0).sum(-1).max(-1) < WINDOW_RUNS).tolist(),
         }
 
-    def _settled(self, versions: list[Verdict]) -> tuple[object, ...]:
+    def _settled(self, versions: list[Verdict]) -> Cells:
         """Of a metric's versions, the newest that both drivers ran speaks."""
         metrics, base, new = self._metrics, self._contrasts.base, self._contrasts.new
         versions.sort(key=lambda v: (metrics[v.metric].version, v.metric), reverse=True)
@@ -56,7 +57,7 @@ class Judgement:
             )
             notes, no_data = [f"the metric's {what} changed too, so it is not compared"], False
             v = v._replace(verdict="inconclusive", open=False)
-        return (
+        return Cells(
             *(metrics[v.metric].name, v.verdict, v.change_pct, v.ci_low_pct, v.ci_high_pct),
             *(v.hosts, v.controls, "; ".join(notes) or None),
             *(no_data and v.verdict == "inconclusive", v.open),

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from clfleet_collector.queries.selection import Selection
 from clfleet_collector.queries.statements import statement
 from clfleet_collector.store.results import Connection
 
@@ -24,9 +23,5 @@ class Lost(NamedTuple):
     device_id: str
 
 
-def lost_devices(connection: Connection, selection: Selection) -> list[Lost]:
-    """Inventories tell only of the present, so none if the selection ends earlier."""
-    if "until" in selection.parameters:
-        return []
-    rows = connection.execute(statement("lost")).fetchall()
-    return [lost for lost in map(Lost._make, rows) if selection.has_device(lost.device_key)]
+def lost_devices(connection: Connection) -> list[Lost]:
+    return list(map(Lost._make, connection.execute(statement("lost")).fetchall()))

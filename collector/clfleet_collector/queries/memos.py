@@ -56,27 +56,18 @@ class Memos:
         self._file = file
         self._connection: sqlite3.Connection | None = None
         self._has_grown = False
-        with self._dispensable():
-            # One that root made, with a command of its own, would be of no use to the service.
-            if not os.access(file, os.W_OK):
-                file.unlink(missing_ok=True)
-                file.touch(mode=0o600)
-            self._connection = sqlite3.connect(file, isolation_level=None)
-            self._connection.executescript(_SCHEMA)
 
     def recall(
         self, wanted: Mapping[K, Memo], find: Callable[[set[K]], Mapping[K, object]]
     ) -> dict[K, Any]:
         """The answers, as JSON carries them. `find` is given those that have no memo that fits."""
-        answers = self._kept(wanted)
-        if len(answers) < len(wanted):
+        answers = self.kept(wanted)
+        if lacking := {key: memo for key, memo in wanted.items() if key not in answers}:
             with _one_analysis_at_a_time:
                 # Whoever had the turn before may have found the same.
-                answers = self._kept(wanted)
+                answers |= self.kept(lacking)
                 if missing := set(wanted) - set(answers):
-                    answers |= {
-                        k: self._keep(wanted[k], found) for k, found in find(missing).items()
-                    }
+                    answers |= {k: self.keep(wanted[k], new) for k, new in find(missing).items()}
         return answers
 
     def close(self) -> None:
@@ -87,7 +78,7 @@ class Memos:
         if self._connection:
             self._connection.close()
 
-    def _kept(self, wanted: Mapping[K, Memo]) -> dict[K, Any]:
+    def kept(self, wanted: Mapping[K, Memo]) -> dict[K, Any]:
         query, answers = "SELECT answer FROM memos WHERE question = ? AND stamp = ?", {}
         with self._dispensable():
             for key, memo in wanted.items():
@@ -95,7 +86,8 @@ class Memos:
                     answers[key] = json.loads(zlib.decompress(answer))
         return answers
 
-    def _keep(self, memo: Memo, answer: object) -> Any:
+    def keep(self, memo: Memo, answer: object) -> Any:
+        """Returns the answer as it will be recalled."""
         text, self._has_grown = json.dumps(answer), True
         with self._dispensable():
             self._execute(
@@ -107,7 +99,12 @@ class Memos:
 
     def _execute(self, statement: str, *parameters: object) -> list[Any]:
         if not self._connection:
-            return []
+            # One that root made, with a command of its own, would be of no use to the service.
+            if not os.access(self._file, os.W_OK):
+                self._file.unlink(missing_ok=True)
+                self._file.touch(mode=0o600)
+            self._connection = sqlite3.connect(self._file, isolation_level=None)
+            self._connection.executescript(_SCHEMA)
         return self._connection.execute(statement, parameters).fetchall()
 
     @contextmanager

@@ -7,25 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from clfleet_collector.analysis.arrays import Ints, Mask, ends_by, numbered, places_by
 from clfleet_collector.analysis.contrasts import Contrasts, across_changes, pair_runs, side_by_side
-from clfleet_collector.analysis.history import (
-    LEAST_SLACK_MS,
-    SLACK_SHARE,
-    WINDOW_RUNS,
-    History,
-    Ints,
-    Mask,
-)
-from clfleet_collector.queries.timeline import (
-    Columns,
-    Timeline,
-    epoch_tracks,
-    numbered,
-    places_by,
-    some,
-    track_ends,
-    tracked,
-)
+from clfleet_collector.analysis.history import LEAST_SLACK_MS, SLACK_SHARE, WINDOW_RUNS, History
+from clfleet_collector.queries.timeline import Columns, Timeline, epoch_tracks, some, tracked
 
 # How far back a device's runs under any driver are read, where its windows cannot tell its noise.
 _PAST_RUNS = 4 * WINDOW_RUNS
@@ -63,7 +48,7 @@ class _Group:
 
     def __init__(self, runs: Columns, track: Ints) -> None:
         self.runs = tracked(runs, track)
-        self.first, self.last = track_ends(track)
+        self.first, self.last = ends_by(track)
         self.by_device = np.argsort(runs["device_key"], kind="stable")
         self._place_by_device = np.argsort(self.by_device)
 

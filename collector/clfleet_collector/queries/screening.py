@@ -6,18 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from clfleet_collector.analysis import outliers
-from clfleet_collector.analysis.history import WINDOW_RUNS, Ints, percent
+from clfleet_collector.analysis.arrays import Ints, ends_by
+from clfleet_collector.analysis.history import WINDOW_RUNS, percent
 from clfleet_collector.analysis.outliers import Suspect
 from clfleet_collector.queries import circumstances
 from clfleet_collector.queries.inquiry import Inquiry
-from clfleet_collector.queries.timeline import (
-    Columns,
-    Timeline,
-    epoch_tracks,
-    some,
-    track_ends,
-    tracked,
-)
+from clfleet_collector.queries.timeline import Columns, Timeline, epoch_tracks, some, tracked
 from clfleet_collector.store.tables import MetricRow
 from clfleet_proto.table import Record
 
@@ -31,7 +25,7 @@ def screen(
     inquiry: Inquiry, groups: set[Group], absent: set[int], threshold_pct: float
 ) -> dict[Group, list[Record]]:
     """`absent` has the keys of the devices that are no one's peers."""
-    timeline = Timeline(inquiry, inquiry.devices_of({model for model, _ in groups}))
+    timeline = inquiry.timeline(inquiry.devices_of({model for model, _ in groups}))
     found: dict[Group, list[Record]] = {group: [] for group in groups}
     until_ms = inquiry.request.selector.until_unix_ms or np.inf
     for runs in timeline.groups():
@@ -60,7 +54,7 @@ class _Dated(NamedTuple):
 class _Screen:
     def __init__(self, timeline: Timeline, runs: Columns) -> None:
         self._timeline, self._runs = timeline, runs
-        _, self._last = track_ends(runs["track"])
+        _, self._last = ends_by(runs["track"])
         # Of each device and driver, the track since its latest baseline.
         latest = {
             (runs["device_key"][n], runs["build"][n]): n for n in np.sort(self._last).tolist()

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clfleet_collector.analysis.history import History, Ints, Mask, Results, Runs
+from clfleet_collector.analysis.arrays import Ints, Mask, numbered, places_by
+from clfleet_collector.analysis.history import History, Results, Runs
 from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.queries.memos import RUN_MARK
 from clfleet_collector.queries.selection import Keys, among
@@ -27,23 +28,6 @@ WHERE {metrics} AND NOT store.is_busy(flags)
 """
 
 
-def numbered(*columns: Any) -> Ints:
-    """Small numbers that are equal where all the columns are, in the columns' order."""
-    order = np.lexsort(columns[::-1])
-    differs = np.zeros(len(order), bool)
-    for column in (np.asarray(column)[order] for column in columns):
-        differs[1:] |= column[1:] != column[:-1]
-    codes = np.empty_like(order)
-    codes[order] = np.cumsum(differs)
-    return codes
-
-
-def places_by(column: Ints) -> list[Ints]:
-    """For each of its values, where it stands."""
-    order = np.argsort(column, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(column[order])) + 1) if len(order) else []
-
-
 def some(runs: Columns, chosen: Mask | Ints) -> Columns:
     return {name: column[chosen] for name, column in runs.items()}
 
@@ -60,14 +44,6 @@ def tracked(runs: Columns, track: Ints) -> Columns:
 def epoch_tracks(runs: Columns) -> Ints:
     """A track for each epoch, and a new one at each baseline."""
     return numbered(runs["device_key"], runs["build"], runs["replaced_ms"], runs["baseline"])
-
-
-def track_ends(track: Ints) -> tuple[Ints, Ints]:
-    """By track, its first run and its last."""
-    first, last = np.full((2, track.max() + 1), [[len(track)], [-1]])
-    np.minimum.at(first, track, np.arange(len(track)))
-    np.maximum.at(last, track, np.arange(len(track)))
-    return first, last
 
 
 class Slice(NamedTuple):

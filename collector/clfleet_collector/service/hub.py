@@ -72,6 +72,7 @@ class Hub:
         # What that review found: verdicts on the drivers in use, and outliers.
         self.verdicts: list[Record] = []
         self.outliers: list[Record] = []
+        self.reviews = 0
         self.reviewed = asyncio.Event()
         self.web_sessions = Sessions(self.members)
         # Off in the collector of one `run --local`.

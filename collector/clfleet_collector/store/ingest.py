@@ -20,8 +20,8 @@ def _digest(inventory: Inventory) -> str:
 class Ingest:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        # Counts, for those who want to know whether there has been another.
-        self.inventory_changes = self.imports = 0
+        # For those who want to know whether there has been another.
+        self.inventory_changes = 0
         self._recall()
 
     def _recall(self) -> None:
@@ -55,9 +55,8 @@ class Ingest:
         return self._inventories.get(host_id) == _digest(inventory)
 
     def note_inventories(self, by_host: Mapping[str, Inventory]) -> None:
-        digests = {
-            key: _digest(one) for key, one in by_host.items() if not self.has_noted(key, one)
-        }
+        digests = {key: _digest(one) for key, one in by_host.items()}
+        digests = {key: new for key, new in digests.items() if new != self._inventories.get(key)}
         if not digests:
             return
         connection, hosts = self.connection, list(digests)
@@ -106,12 +105,10 @@ class Ingest:
     def store_imported(self, files: Sequence[imports.Staged]) -> list[Imported]:
         """All of them, or none."""
         with self.change() as registry:
-            counts = [
+            return [
                 imports.store(self.connection, registry, staged, self._next_run_key())
                 for staged in files
             ]
-        self.imports += 1
-        return counts
 
     def prune_samples(self, before_unix_ms: int) -> int:
         query = (

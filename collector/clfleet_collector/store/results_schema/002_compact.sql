@@ -54,7 +54,8 @@ FROM store.readings;
 
 -- Runs that have the same metric_set have the same metrics, and the same ones flagged busy. So a
 -- device's first or last few results of each metric lie in its first or last few runs of each set,
--- and queries find those runs before they read any result.
+-- and queries find those runs before they read any result. The converse need not hold, so it does no
+-- harm that hash() may change with DuckDB's version.
 CREATE MACRO store.is_busy(flags) AS coalesce(contains(flags, 'busy'), false);
 CREATE MACRO store.metric_set(metric_key, flags) AS
     bit_xor(hash(2 * metric_key::BIGINT + store.is_busy(flags)::BIGINT));
