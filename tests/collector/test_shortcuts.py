@@ -14,6 +14,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from clfleet_collector.queries import batches, judgement, rollouts, screening, timeline
+from clfleet_collector.queries.statements import statement
 from clfleet_collector.store import annotations, hosts
 from clfleet_proto.table import iso_time
 from tests.support import histories
@@ -143,6 +144,31 @@ def test_no_change_to_the_store_leaves_a_stale_answer(steps):
             assert remembered == answers(store, base="A", new="B")
 
 
+settings_of_a_device = st.tuples(
+    st.sampled_from("ab"),
+    st.sampled_from(["A", "B", "C", "AB", "BA"]),
+    st.integers(1, 3),
+    st.booleans(),
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(settings_of_a_device, min_size=1, max_size=6))
+def test_the_milestones_tell_the_same_epochs_as_all_runs(stretches):
+    def epochs(source):
+        return store.sql(
+            f"WITH some_runs AS ({source}) SELECT * EXCLUDE (runs)"
+            " FROM store.epochs_of('some_runs') ORDER BY ALL"
+        )
+
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+        day = 30
+        for host, (driver, *beside), runs, at_once in stretches:
+            store.add(host, *(run(None, target(driver), day - n, beside) for n in range(runs)))
+            day -= runs - at_once
+        assert epochs(statement("milestones", devices="true")) == epochs("FROM store.runs")
+
+
 def test_a_brief_answer_has_the_same_findings_and_counts(years):
     whole, brief = years.ask("regressions"), years.ask("regressions", brief=True)
     findings = [row for row in brief if row["finding"]]
@@ -153,17 +179,19 @@ def test_a_brief_answer_has_the_same_findings_and_counts(years):
 def test_batches_join_up(tmp_path, monkeypatch):
     def everything():
         return {
-            **{name: store.ask(name) for name in ("results", "history")},
+            **{name: store.ask(name) for name in ("results", "history", "jobs")},
             "json": json.loads(store.export("json")),
             **{form: store.export(form) for form in ("csv", "jsonl")},
         }
 
     histories.make(tmp_path, devices=5, weeks=4, metrics=3)
+    histories.add_agents(tmp_path)
     with Store(tmp_path) as store:
         whole = everything()
         monkeypatch.setattr(batches, "_FIRST", 1)
         assert everything() == whole
         assert store.import_text(store.export("parquet"))[0].already_there == 60
+    assert [row["runs"] for row in whole["jobs"]] == [4, 1] * 4
     assert (
         len(whole["json"])
         == len(whole["results"])

@@ -1,18 +1,21 @@
 """Cutting a selection into parts, so that a long answer starts at once and needs little memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from clfleet_collector.queries.selection import Selection
 from clfleet_collector.store.results import Connection
 
-# In results. Each part is a few times the last, since many readers stop early.
+K = TypeVar("K")
+
+# In rows. Each part is a few times the last, since many readers stop early.
 _FIRST, _GROWTH, _MOST = 10_000, 4, 250_000
 
 
-def _cut(sizes: list[tuple[int, float]]) -> Iterator[set[int]]:
-    """Keys in the order given, each with its number of results. There is at least one part."""
-    part, held, room = set[int](), 0.0, _FIRST
+def cut(sizes: Iterable[tuple[K, float]]) -> Iterator[set[K]]:
+    """Keys in the order given, each with its number of rows. There is at least one part."""
+    part, held, room = set[K](), 0.0, _FIRST
     for key, size in sizes:
         if part and held + size > room:
             yield part
@@ -39,8 +42,8 @@ def _sizes(selection: Selection, columns: str, order: str) -> str:
 def run_batches(connection: Connection, selection: Selection) -> Iterator[Selection]:
     """In time order."""
     query = _sizes(selection, "run_key, size", "ORDER BY time, run_key")
-    sizes = connection.execute(query, selection.parameters).fetchall()
-    return (Selection(metric_keys=selection.metric_keys, run_keys=keys) for keys in _cut(sizes))
+    sizes: list[tuple[int, float]] = connection.execute(query, selection.parameters).fetchall()
+    return (Selection(metric_keys=selection.metric_keys, run_keys=keys) for keys in cut(sizes))
 
 
 def device_batches(connection: Connection, selection: Selection) -> Iterator[Selection]:
@@ -51,5 +54,5 @@ def device_batches(connection: Connection, selection: Selection) -> Iterator[Sel
         " JOIN store.devices d USING (device_key) JOIN store.hosts h USING (host_id)"
         " ORDER BY h.name, d.name"
     )
-    sizes = connection.execute(query, selection.parameters).fetchall()
-    return (replace(selection, device_keys=keys) for keys in _cut(sizes))
+    sizes: list[tuple[int, float]] = connection.execute(query, selection.parameters).fetchall()
+    return (replace(selection, device_keys=keys) for keys in cut(sizes))

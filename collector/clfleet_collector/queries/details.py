@@ -12,7 +12,7 @@ _EVIDENCE = """
 SELECT time, host, device, driver, metric, version, value, unit, better, status, reason, flags,
        variant, samples, suite, context, run_id, device_id, driver_id
 FROM (FROM store.named_results WHERE {where})
-JOIN (SELECT run_key, context FROM store.runs) USING (run_key)
+JOIN (SELECT run_key, context FROM store.runs WHERE {runs}) USING (run_key)
 LEFT JOIN (FROM store.samples WHERE {where}) USING (run_key, metric_key)
 ORDER BY host, device, time
 """
@@ -66,5 +66,5 @@ def evidence(inquiry: Inquiry) -> Table:
                 contrasts = rollout.contrasts(history)
                 windows = np.concatenate([contrasts.base, contrasts.new], -1)
                 run_keys |= set(rollout.runs["run_key"][history.results.run[windows[windows >= 0]]])
-    where = Selection(run_keys=run_keys, metric_keys=metric_keys).results()
-    return fetch(inquiry.connection, _EVIDENCE.format(where=where))
+    shown = Selection(run_keys=run_keys, metric_keys=metric_keys)
+    return fetch(inquiry.connection, _EVIDENCE.format(where=shown.results(), runs=shown.runs()))

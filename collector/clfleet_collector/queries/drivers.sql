@@ -1,6 +1,6 @@
 -- Which drivers are where. An agent's word on what it has goes before what its runs imply.
-WITH theirs AS NOT MATERIALIZED (
-    FROM store.runs WHERE {devices}
+WITH theirs AS MATERIALIZED (
+    {milestones}
 ), ran AS (
     SELECT device_key, driver_id, max(first_run) AS since, max(last_run) AS last_run,
            bool_or(replaced_at IS NULL) AS unreplaced

@@ -55,9 +55,8 @@ def devices(inquiry: Inquiry) -> Table:
 
 def _of_epochs(name: str, inquiry: Inquiry) -> Table:
     selection = inquiry.selection
-    sql = statement(
-        name, devices=among("device_key", selection.device_keys), where=selection.devices()
-    )
+    milestones = statement("milestones", devices=among("device_key", selection.device_keys))
+    sql = statement(name, milestones=milestones, where=selection.devices())
     return fetch(inquiry.connection, sql)
 
 

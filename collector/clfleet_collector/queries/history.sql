@@ -11,7 +11,8 @@ WITH steps AS (
     FROM (
         -- Drivers that are installed side by side each have a track of their own.
         SELECT n.*, sibling_driver_ids, if(len(sibling_driver_ids) > 0, driver_id, '') AS track
-        FROM (FROM store.named_results WHERE {where}) n JOIN store.runs USING (run_key)
+        FROM (FROM store.named_results WHERE {where}) n
+        JOIN (SELECT run_key, sibling_driver_ids FROM store.runs WHERE {runs}) USING (run_key)
     ) r
     WINDOW series AS (PARTITION BY r.device_key, r.platform, r.metric ORDER BY r.time, r.run_key)
 )

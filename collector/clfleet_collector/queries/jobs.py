@@ -1,8 +1,10 @@
 """`query jobs`."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
+from clfleet_collector.queries.batches import cut
 from clfleet_collector.queries.fleet import pairs_text
 from clfleet_collector.queries.inquiry import Inquiry
 from clfleet_collector.store.jobs import Jobs, TaskRow
@@ -55,33 +57,32 @@ def _task_columns(task: TaskRow, progress: Progress | None) -> Record:
     }
 
 
-def table(inquiry: Inquiry) -> Table:
-    """One row per job and host, oldest first."""
-    connection, selector, selection = (
-        inquiry.connection,
-        inquiry.request.selector,
-        inquiry.selection,
-    )
+def _records(inquiry: Inquiry, job_ids: set[str]) -> Iterator[Record]:
     with inquiry.control() as control:
-        tasks = Jobs(control).tasks(selector.job_id, selector.since_unix_ms / 1000)
-    names, job_ids = inquiry.host_names, list({task.job_id for task in tasks})
+        tasks = [t for t in Jobs(control).tasks(*job_ids) if inquiry.selection.has_host(t.host_id)]
     query = (
         "SELECT job_id, host_id, count(*) FROM store.runs JOIN store.devices USING (device_key)"
         " WHERE job_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL"
     )
-    runs = {row[:2]: row[2] for row in connection.execute(query, [job_ids]).fetchall()}
-    until_ms = selector.until_unix_ms if selector.HasField("until_unix_ms") else float("inf")
+    counts = inquiry.connection.execute(query, [list(job_ids)]).fetchall()
+    names, runs = inquiry.host_names, {row[:2]: row[2] for row in counts}
+    for _, of_one_job in itertools.groupby(tasks, lambda task: task.job_id):
+        own = sorted(of_one_job, key=lambda task: names.get(task.host_id, ""))
+        job = _job_columns(own[0])
+        for task in own:
+            about = {
+                "host": names.get(task.host_id),
+                "runs": runs.get((task.job_id, task.host_id), 0),
+            }
+            yield job | about | _task_columns(task, inquiry.online.get(task.member_id))
 
-    def records() -> Iterator[Record]:
-        for _, of_one_job in itertools.groupby(tasks, lambda task: task.job_id):
-            own = [task for task in of_one_job if selection.has_host(task.host_id)]
-            if own and own[0].created * 1000 <= until_ms:
-                job = _job_columns(own[0])
-                for task in sorted(own, key=lambda task: names.get(task.host_id, "")):
-                    about = {
-                        "host": names.get(task.host_id),
-                        "runs": runs.get((task.job_id, task.host_id), 0),
-                    }
-                    yield job | about | _task_columns(task, inquiry.online.get(task.member_id))
 
-    return Table.of(_JOB_COLUMNS, records())
+def table(inquiry: Inquiry) -> Table:
+    """One row per job and host, oldest first."""
+    selector = inquiry.request.selector
+    until_ms = selector.until_unix_ms if selector.HasField("until_unix_ms") else math.inf
+    with inquiry.control() as control:
+        sizes = Jobs(control).sizes(
+            selector.job_id, inquiry.selection.since_ms / 1000, until_ms / 1000
+        )
+    return Table.of(_JOB_COLUMNS, (row for ids in cut(sizes) for row in _records(inquiry, ids)))

@@ -50,7 +50,7 @@ def compare(inquiry: Inquiry, selection: Selection | None = None) -> Table:
 
 def history(inquiry: Inquiry) -> Table:
     def part(batch: Selection) -> Table:
-        sql = statement("history", where=batch.results())
+        sql = statement("history", where=batch.results(), runs=batch.runs())
         return fetch(inquiry.connection, sql, batch.parameters)
 
     return chained(map(part, device_batches(inquiry.connection, _headlines(inquiry))))

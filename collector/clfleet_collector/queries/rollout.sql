@@ -1,6 +1,6 @@
 -- How many hosts of each model had each driver, after each day on which that changed.
-WITH theirs AS NOT MATERIALIZED (
-    FROM store.runs WHERE {devices}
+WITH theirs AS MATERIALIZED (
+    {milestones}
 ), spans AS (
     SELECT d.model, e.platform, v.driver, d.host_id, e.first_run, e.replaced_at, e.last_run
     FROM store.epochs_of('theirs') e

@@ -107,7 +107,7 @@ async def watch(hub: Hub, job_id: str) -> AsyncIterator[JobUpdate]:
     names, told, quiet_s = await hub.read(host_names), dict[str, Task](), 0.0
     while True:
         tasks = {}
-        for row in hub.jobs.tasks(job_id) if job_id else ():
+        for row in hub.jobs.tasks(job_id):
             session = hub.sessions.get(row.member_id)
             task = tasks[row.member_id] = Task(
                 host=names.get(row.host_id, row.host_id),

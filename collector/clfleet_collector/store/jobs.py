@@ -1,6 +1,7 @@
 """Jobs, and each agent's task in them."""
 
 import hashlib
+import json
 import secrets
 import sqlite3
 import time
@@ -128,9 +129,18 @@ class Jobs:
                 ),
             )
 
-    def tasks(self, job_id: str = "", since: float = 0) -> list[TaskRow]:
-        """Of one job, or else of all since then; oldest first."""
-        return self._select("job_id = ?", job_id) if job_id else self._select("created >= ?", since)
+    def sizes(self, job_id: str, since: float, until: float) -> list[tuple[str, int]]:
+        """The jobs of that time, or just the one, each with its number of tasks; oldest first."""
+        return self._control.execute(
+            "SELECT job_id, (SELECT count(*) FROM tasks t WHERE t.job_id = j.job_id) FROM jobs j"
+            " WHERE iif(?1 = '', created >= ?2, job_id = ?1) AND created <= ?3"
+            " ORDER BY created, job_id",
+            [job_id, since, until],
+        ).fetchall()
+
+    def tasks(self, *job_ids: str) -> list[TaskRow]:
+        """Oldest first."""
+        return self._select("job_id IN (SELECT value FROM json_each(?))", json.dumps(job_ids))
 
     def open_tasks(self) -> list[TaskRow]:
         return self._select("ended IS NULL AND state <> 'expired'")
