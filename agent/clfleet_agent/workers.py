@@ -25,6 +25,8 @@ _THAW_S = 0.2
 _LAST_WORDS_BYTES = 600
 _CACHE_KEEP_S = 30 * 86400
 _CACHE_MAX_BYTES = 2**29
+# PoCL leaves a file behind at each start, and pyopencl at each failed build.
+_LITTER = ("tempfile_*", "tmp*.cl")
 
 
 class WorkerDied(Exception):
@@ -100,7 +102,12 @@ class Workers:
                 return await pipe.readexactly(size)
 
     def prune_caches(self) -> None:
-        """Drop the caches of drivers long gone, and any that has grown out of bounds."""
+        """Drop litter, the caches of drivers long gone, and any that has grown out of bounds."""
+        for file in [file for kind in _LITTER for file in self.cache_folder.glob(f"*/{kind}")]:
+            # A younger one may be another worker's, in use.
+            with contextlib.suppress(OSError):
+                if time.time() - file.stat().st_mtime > self.step_timeout_s:
+                    file.unlink()
         for cache in self.cache_folder.glob("[0-9a-f]" * 16):
             with contextlib.suppress(FileNotFoundError):
                 size = sum(file.lstat().st_size for file in cache.rglob("*"))

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from clfleet_agent.workers import Workers
 from clfleet_proto.table import RESULT_COLUMNS
 from tests.support.processes import command, refusal
 
@@ -43,6 +44,21 @@ def test_bench_ends_with_findings_and_fails_if_nothing_worked(faulty):
     assert ended.returncode == 1
     assert "It computes wrongly in faulty.wrong." in ended.stdout
     assert "nothing worked on cpu0" in ended.stderr
+
+
+def test_runs_leave_no_files_behind_even_when_a_build_fails(tmp_path):
+    def files_after_a_run():
+        words = ("--metric", "launch.roundtrip", "--metric", "reduce.work_group")
+        command("agent", "bench", *words, env={"CLFLEET_CACHE": str(cache), "TMPDIR": str(tmp)})
+        Workers(cache, step_timeout_s=0).prune_caches()
+        return set(cache.rglob("*"))
+
+    cache, tmp = tmp_path / "cache", tmp_path / "tmp"
+    tmp.mkdir()
+    kept = files_after_a_run()
+    assert files_after_a_run() == kept
+    assert "program.bc" in {file.name for file in kept}
+    assert not [*tmp.iterdir(), *cache.glob("*/*.cl")]
 
 
 def test_the_list_says_how_each_metric_is_counted_and_checked():

@@ -23,7 +23,8 @@ def main(lab, jobs=1000):
             memory = agent.memory_info()
             print(
                 f"after {number:,} jobs: {(memory.rss - memory.shared) / 1e6:.1f} MB of its own,"
-                f" {agent.num_fds()} open files, {agent.num_threads()} threads",
+                f" {agent.num_fds()} open files, {agent.num_threads()} threads,"
+                f" {len(list(lab.folder.glob('ada/cache/**/*')))} files in its cache",
                 flush=True,
             )
 

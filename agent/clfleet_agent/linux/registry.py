@@ -55,10 +55,10 @@ def _from_file(path: Path) -> Registration:
 
 
 def environment(library: str, cache: Path) -> dict[str, str]:
-    """For a worker that sees this one driver, with every kernel cache in one writable folder."""
+    """For a worker that sees this one driver, and writes all its files to one folder."""
     environ = {key: value for key, value in os.environ.items() if key != "OCL_ICD_FILENAMES"}
     environ["OCL_ICD_VENDORS"] = library
-    for key in ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR"):
+    for key in ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "TMPDIR"):
         environ[key] = str(cache)
     # The host's reference arithmetic must not leave threads spinning beside a CPU benchmark.
     environ["OPENBLAS_NUM_THREADS"] = "1"
