@@ -35,3 +35,15 @@ def test_every_link_leads_to_a_page_whatever_is_wrong(lab):
     )
     assert {path.partition("?")[0] for path in pages} >= {"/device", "/drivers", "/evidence"}
     lab.collector("report", lab.folder / "report.html")
+
+
+def test_a_pair_on_many_models_shows_the_worst_and_says_so(lab):
+    with Store(lab.data) as store:
+        for model in range(14):
+            for night, driver in enumerate("AAAABBBB"):
+                value = 100 - 2 * model * (driver == "B") + night / 99
+                store.add("a", run({"memory.read": value}, target(driver, f"M{model}"), 9 - night))
+    lab.collector("report", lab.folder / "pair.html", "--base=A", "--new=B")
+    page = (lab.folder / "pair.html").read_text()
+    assert re.findall(r"<h3>M(\d+) <small>CUDA</small>", page) == [str(n) for n in range(13, 1, -1)]
+    assert "2 more models not shown" in page

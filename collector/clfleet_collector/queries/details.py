@@ -1,7 +1,7 @@
 """What lies behind the numbers: runs with their telemetry, raw samples, and drivers' parts."""
 
 from clfleet_collector.queries.inquiry import Inquiry
-from clfleet_collector.queries.selection import Selection, among
+from clfleet_collector.queries.selection import among
 from clfleet_collector.queries.sides import sides
 from clfleet_collector.queries.statements import fetch
 from clfleet_proto.table import Table
@@ -9,11 +9,13 @@ from clfleet_proto.vocabulary import EVIDENCE_DEVICES
 
 _LATEST_RUNS = 20
 _EVIDENCE = """
-SELECT time, host, device, driver, metric, version, value, unit, better, status, reason, flags,
-       variant, samples, suite, context, run_id, device_id, driver_id
-FROM (FROM store.named_results WHERE {where})
-JOIN (SELECT run_key, context FROM store.runs WHERE {runs}) USING (run_key)
-LEFT JOIN (FROM store.samples WHERE {where}) USING (run_key, metric_key)
+WITH theirs AS MATERIALIZED (FROM store.named_runs WHERE {runs})
+SELECT time, host, device, driver, name AS metric, version, value, unit, better,
+       status::VARCHAR AS status, reason, flags, variant, samples, suite, context, run_id,
+       device_id, driver_id
+FROM (FROM store.measurements WHERE {runs} AND {metrics})
+LEFT JOIN (FROM store.samples WHERE {runs} AND {metrics}) USING (run_key, metric_key)
+JOIN store.metrics USING (metric_key) JOIN theirs USING (run_key)
 ORDER BY host, device, time
 """
 
@@ -66,5 +68,5 @@ def evidence(inquiry: Inquiry) -> Table:
                 contrasts = rollout.contrasts(history)
                 windows = np.concatenate([contrasts.base, contrasts.new], -1)
                 run_keys |= set(rollout.runs["run_key"][history.results.run[windows[windows >= 0]]])
-    shown = Selection(run_keys=run_keys, metric_keys=metric_keys)
-    return fetch(inquiry.connection, _EVIDENCE.format(where=shown.results(), runs=shown.runs()))
+    shown = {"runs": among("run_key", run_keys), "metrics": inquiry.selection.metrics()}
+    return fetch(inquiry.connection, _EVIDENCE.format(**shown))

@@ -40,18 +40,6 @@ _MAX_FORM_BYTES = 4096
 _PAGES_AT_ONCE = 2
 
 
-class _Source:
-    """For a view, which runs in a thread."""
-
-    def __init__(self, hub: Hub, attention: Attention) -> None:
-        self._hub, self._online = hub, hub.online()
-        self.attention = lambda: attention
-
-    def ask(self, request: QueryRequest) -> list[Record]:
-        models.QueryRequest.check(request)
-        return self._hub.answer(request, self._online).records()
-
-
 class _Site:
     def __init__(self, hub: Hub, port: int) -> None:
         self._hub = hub
@@ -77,14 +65,18 @@ class _Site:
         if page not in PAGES:
             return _html("page", 404, **about, error="there is no such page")
         await self._hub.reviewed.wait()
-        source = _Source(self._hub, Attention(self._hub.verdicts, self._hub.outliers))
+        attention, online = Attention(self._hub.verdicts, self._hub.outliers), self._hub.online()
         given = {name: query.getlist(name) for name in query}
+
+        def ask(question: QueryRequest) -> list[Record]:
+            models.QueryRequest.check(question)
+            return self._hub.answer(question, online).records()
 
         def draw() -> Response:
             try:
                 key, _, value = filters.get("label", "").partition("=")
                 selector = selector_of(filters | ({"label": {key: value}} if key else {}))
-                context = PAGES[page](Views(source, selector), given)
+                context = PAGES[page](Views(ask, attention, selector), given)
             except BadInput as error:
                 return _html("page", 400, **about, error=str(error))
             return _html("page", 200, **context, **about, error="")

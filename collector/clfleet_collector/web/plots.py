@@ -16,7 +16,7 @@ from clfleet_proto.table import iso_time
 Point = tuple[float, float]
 Scale = Literal["time", "bytes", "log", "count", "value"]
 
-# The styles that page.css has for series. Marks take the classes after them.
+# The styles that page.css has for series. Marks take the class after them.
 STYLES = 6
 _SIZE = {"width": 440, "height": 230}
 # An axis of values spans at least this share of them, so that a steady device looks steady.
@@ -141,7 +141,10 @@ class Plot:
                 allow_interruptions=True,
                 dots_size=4 if one_moment else 2.5,
             )
+        # All in one series, since pygal pads each to the length of the longest.
+        marks: list[Any] = []
         for number, (at, _) in enumerate(self.marks, 1):
             top = {"value": (_place(at, x_scale), ys[-1][0]), "label": str(number)}
-            chart.add("", [(_place(at, x_scale), ys[0][0]), top], dots_size=0.01)
+            marks += [(_place(at, x_scale), ys[0][0]), top, (None, None)]
+        chart.add("", marks[:-1], dots_size=0.01, allow_interruptions=True)
         return Markup(chart.render())

@@ -1,15 +1,19 @@
 """`collector report`: the dashboard's views in one file that needs nothing else."""
 
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache
 from importlib.metadata import version
 
+from clfleet_collector import client
 from clfleet_collector.api import Collector
 from clfleet_collector.selecting import as_options
 from clfleet_collector.web.rendering import templates
 from clfleet_collector.web.views import PAGES, Attention, Views
-from clfleet_proto.table import Record, iso_time
+from clfleet_proto.table import Record, Table, iso_time
 from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 from clfleet_proto.vocabulary import BAD_VERDICTS
 
@@ -18,17 +22,20 @@ Section = tuple[str, tuple[tuple[str, str], ...]]
 
 
 class _Source:
-    def __init__(self, collector: Collector, selector: Selector, base: str, new: str) -> None:
-        self.ask = collector.ask
-        verdicts = QueryRequest(
-            name="drivers" if new else "regressions", selector=selector, base=base, new=new
-        )
-        self._attention = Attention(
-            self.ask(verdicts), self.ask(QueryRequest(name="outliers", selector=selector))
-        )
+    """For several threads. Views share many of their questions, and each is asked once."""
 
-    def attention(self) -> Attention:
-        return self._attention
+    def __init__(self, query: Callable[[QueryRequest], Table], verdicts: QueryRequest) -> None:
+        self._query = query
+        self._one_at_a_time = threading.Lock()
+        self._answers: dict[bytes, list[Record]] = {}
+        outliers = QueryRequest(name="outliers", selector=verdicts.selector)
+        self.attention = Attention(self.ask(verdicts), self.ask(outliers))
+
+    def ask(self, request: QueryRequest) -> list[Record]:
+        with self._one_at_a_time:
+            if (key := request.SerializeToString(deterministic=True)) not in self._answers:
+                self._answers[key] = self._query(request).records()
+            return self._answers[key]
 
 
 def _section(page: str, **given: str) -> Section:
@@ -60,10 +67,15 @@ def _sections(attention: Attention, devices: Sequence[Record]) -> list[Section]:
 
 
 def render(collector: Collector, selector: Selector, base: str = "", new: str = "") -> str:
-    source = _Source(collector, selector, base, new)
-    sections = _sections(
-        source.attention(), source.ask(QueryRequest(name="devices", selector=selector))
-    )
+    name = "drivers" if new else "regressions"
+    verdicts = QueryRequest(name=name, selector=selector, base=base, new=new)
+    with closing(client.connect(collector.folder)) as connected:
+        return _render(_Source(connected.query, verdicts), selector)
+
+
+def _render(source: _Source, selector: Selector) -> str:
+    devices = source.ask(QueryRequest(name="devices", selector=selector))
+    sections = _sections(source.attention, devices)
     anchors = {section: f"{section[0]}-{n}" for n, section in enumerate(sections)}
 
     @cache
@@ -71,13 +83,16 @@ def render(collector: Collector, selector: Selector, base: str = "", new: str = 
         """Nothing, for what the file does not hold."""
         return f"#{anchor}" if (anchor := anchors.get(_section(page, **given))) else ""
 
-    views, about = Views(source, selector), {"link": link, "live": False, "filters": {}}
-    bodies = {
-        anchor: templates()
-        .get_template(f"{page}.html")
-        .render(PAGES[page](views, {name: [value] for name, value in given}) | about)
-        for (page, given), anchor in anchors.items()
-    }
+    def body(section: Section) -> str:
+        page, given = section
+        context = PAGES[page](views, {name: [value] for name, value in given})
+        return templates().get_template(f"{page}.html").render(context | about)
+
+    views = Views(source.ask, source.attention, selector)
+    about = {"link": link, "live": False, "filters": {}}
+    # One draws while the other waits for an answer.
+    with ThreadPoolExecutor(2) as threads:
+        bodies = dict(zip(anchors.values(), threads.map(body, anchors), strict=True))
     made = {"time": iso_time(time.time_ns() // 10**6), "version": version("clfleet")}
     return (
         templates()

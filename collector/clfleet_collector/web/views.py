@@ -5,7 +5,7 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from clfleet_collector.selecting import selector_of
 from clfleet_collector.web import figures
@@ -27,6 +27,7 @@ Given = Mapping[str, Sequence[str]]
 _HEAT_ROWS, _FEWEST_HEAT_ROWS = 60, 5
 _COMPARED = 8
 _ROLLOUT_PLOTS = 8
+_FORESTS = 12
 _JOBS = 30
 # Whatever went wrong comes before these.
 _TASK_ORDER = {"running": 1, "waiting": 2, "done": 3}
@@ -39,22 +40,20 @@ class Attention(NamedTuple):
     outliers: list[Record]
 
 
-class Source(Protocol):
-    def ask(self, request: QueryRequest) -> list[Record]: ...
-    def attention(self) -> Attention: ...
-
-
 def _one(given: Given, name: str) -> str:
     return "".join(given.get(name, ())[:1])
 
 
 class Views:
-    def __init__(self, source: Source, selector: Selector) -> None:
-        self._source = source
+    def __init__(
+        self, ask: Callable[[QueryRequest], list[Record]], attention: Attention, selector: Selector
+    ) -> None:
+        self._answer = ask
+        self._attention = attention
         self._selector = selector
 
     def fleet(self, given: Given) -> Context:
-        devices, attention = self._ask("devices"), self._source.attention()
+        devices, attention = self._ask("devices"), self._attention
         ids, models = ({row[column] for row in devices} for column in ("device_id", "model"))
         bad = (v for v in attention.verdicts if v["verdict"] in BAD_VERDICTS and not v["known"])
         outlying = (o for o in attention.outliers if o["device_id"] in ids and not o["known"])
@@ -97,7 +96,7 @@ class Views:
     def drivers(self, given: Given) -> Context:
         places, base, new = self._ask("drivers"), _one(given, "base"), _one(given, "new")
         models = {row["model"] for row in places}
-        current = [row for row in self._source.attention().verdicts if row["model"] in models]
+        current = [row for row in self._attention.verdicts if row["model"] in models]
         context: Context = {
             "base": base,
             "new": new,
@@ -112,11 +111,10 @@ class Views:
                 if (r["from_driver"], r["to_driver"]) == (base, new) and not narrowed
             ]
             rows = rows or self._ask("drivers", base=base, new=new)
+            rollouts = grouped(rows, "model", "from_driver", "to_driver")
             return context | {
-                "forests": [
-                    figures.forest(own)
-                    for own in grouped(rows, "model", "from_driver", "to_driver")
-                ]
+                "forests": [figures.forest(own) for own in rollouts[:_FORESTS]],
+                "more_forests": len(rollouts) - _FORESTS,
             }
         steps = self._ask("rollout")
         styles = {own[0]["driver"]: n for n, own in enumerate(grouped(steps, "driver"))}
@@ -175,7 +173,7 @@ class Views:
         if not (listed := listed or latest):
             raise BadInput("the filters leave nothing of this device")
         chosen = _one(given, "metric")
-        attention, device = self._source.attention(), listed[0]
+        attention, device = self._attention, listed[0]
         outliers = [o for o in attention.outliers if o["device_id"] == device["device_id"]]
         installed = {(row["model"], row["driver_id"]) for row in latest}
         regressions = [
@@ -263,7 +261,7 @@ class Views:
         for field, _ in narrower.ListFields():
             selector.ClearField(field.name)  # type: ignore[arg-type]
         selector.MergeFrom(narrower)
-        return self._source.ask(QueryRequest(name=name, selector=selector, **fields))
+        return self._answer(QueryRequest(name=name, selector=selector, **fields))
 
 
 PAGES: dict[str, Callable[[Views, Given], Context]] = {
