@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeVar
 
@@ -95,16 +95,23 @@ class Direct:
 
     def _write(self, write: Callable[["Ingest"], T]) -> T:
         """Trades the shared lock for the whole folder, so it is the last thing that this does."""
-        from clfleet_collector.store.ingest import Ingest
-
         self.close()
-        deadline = time.monotonic() + _WRITE_PATIENCE_S
-        while not (lock := self._folder.try_lock(shared=False)):
-            if self._folder.endpoint() or time.monotonic() > deadline:
-                raise BadInput(f"another command took {self._folder.path}; run this one again")
-            time.sleep(_POLL_S)
-        with lock, open_for_writing(self._folder.results_file) as results:
-            return write(Ingest(results))
+        with writing(self._folder) as ingest:
+            return write(ingest)
+
+
+@contextmanager
+def writing(folder: DataFolder) -> Iterator["Ingest"]:
+    """The whole folder, once the commands that are reading it have ended."""
+    from clfleet_collector.store.ingest import Ingest
+
+    deadline = time.monotonic() + _WRITE_PATIENCE_S
+    while not (lock := folder.try_lock(shared=False)):
+        if folder.endpoint() or time.monotonic() > deadline:
+            raise BadInput(f"another command took {folder.path}; run this one again")
+        time.sleep(_POLL_S)
+    with lock, open_for_writing(folder.results_file) as results:
+        yield Ingest(results)
 
 
 def try_direct(folder: DataFolder) -> Direct | None:

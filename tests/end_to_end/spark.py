@@ -3,8 +3,9 @@
 import pytest
 from pyspark.sql import SparkSession
 
-from clfleet_collector import api, sites
+from clfleet_collector import api
 from clfleet_collector.folder import DataFolder
+from clfleet_collector.sites import publishing
 from tests.support import histories
 
 MEDIANS = "SELECT driver, metric, median(value) AS middle FROM results GROUP BY driver, metric"
@@ -17,7 +18,7 @@ def test_spark_reads_the_sites_folder_as_it_is_and_gets_the_same_medians(tmp_pat
     expected = {}
     for site, devices in (("oslo", 8), ("pune", 20)):
         histories.make(tmp_path / site, devices, weeks=20)
-        sites.publish(DataFolder(tmp_path / site), shared, site)
+        publishing.publish(DataFolder(tmp_path / site), shared, site)
         expected |= {
             (site, r["driver"], r["metric"]): r["middle"]
             for r in api.connect(tmp_path / site).sql(MEDIANS)

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from clfleet_collector import api, sites
+from clfleet_collector import api
+from clfleet_collector.sites import gathering, publishing
 from tests.support.processes import command, refusal
 from tests.support.stores import Store, run, target
 
@@ -64,6 +65,6 @@ def test_a_run_that_two_sites_hold_counts_once(tmp_path, monkeypatch):
     for site, value in (("bergen", 50), ("oslo", 60)):
         with Store(tmp_path / site) as store:
             store.add("node1", *both, run({"memory.read": value}, id="0123456789"))
-        sites.publish(store.folder, tmp_path / "shared", site)
-    rows = api.Collector(sites.gathered(tmp_path / "shared", lambda _: None)).results()
+        publishing.publish(store.folder, tmp_path / "shared", site)
+    rows = api.Collector(gathering.gathered(tmp_path / "shared", lambda _: None)).results()
     assert sorted(row["value"] for row in rows) == [50, 60, 100.1, 100.2]

@@ -1,4 +1,4 @@
-"""Every command, page and API call on a large history: python -m tests.perf.scale [SHAPE...]"""
+"""Every query, page and API call on a large history: python -m tests.perf.scale [SHAPE...]"""
 
 import contextlib
 import shlex
@@ -42,9 +42,9 @@ COMMANDS = (
     "query jobs",
     "query sql 'SELECT driver, count(*) FROM runs GROUP BY ALL'",
     "agents list",
-    "note node0 checked --time 2027-01-01",
     "export {scratch}/a.parquet --host node0",
     "report {scratch}/a.html --host node0",
+    "report {scratch}/a.html",
 )
 CALLS = {
     "compare": {},
@@ -52,6 +52,11 @@ CALLS = {
     "history": {"host": "node0"},
     "outliers": {},
     "regressions": {},
+    "drivers": {"base": "550.10", "new": "555.10"},
+    "results": {"host": "node0", "since": "30d"},
+    "findings": {"host": "node0"},
+    "jobs": {"since": "7d"},
+    "sql": {"statement": "SELECT driver, count(*) FROM runs GROUP BY ALL"},
 }
 _PATIENCE_S = 900
 _DISK = """
@@ -128,30 +133,31 @@ def measure(lab, scratch):
     return found
 
 
-@click.command(help=__doc__)
-@click.argument("shapes", nargs=-1, type=click.Choice(SHAPES))
-@click.option(
-    "--keep", type=Path, help="Keep the stores in this folder, and use those that are there."
-)
-def main(shapes, keep):
-    columns = {}
-    for shape in shapes or SHAPES:
-        with tempfile.TemporaryDirectory() as scratch:
-            (home := Path(keep or scratch, shape)).mkdir(exist_ok=True)
-            with contextlib.closing(Lab(Path(scratch))) as lab:
-                lab.data = home / "data"
-                if not lab.data.exists():
-                    histories.make(lab.data, **SHAPES[shape])
-                    histories.add_agents(lab.data)
-                columns[shape] = measure(lab, scratch)
-    names = next(iter(columns.values()))
-    rows = [[name, *(column[name] for column in columns.values())] for name in names]
-    print(
-        tabulate(
-            rows, ["seconds (the first time, if longer)", *columns], "github", disable_numparse=True
-        )
-    )
+def benchmark(measure, words):
+    """A command that prints a table, with a column of what `measure` finds for each shape."""
+
+    @click.command(help=words)
+    @click.argument("shapes", nargs=-1, type=click.Choice(SHAPES))
+    @click.option("--keep", type=Path, help="Keep the stores here, and use those that are there.")
+    def main(shapes, keep):
+        columns = {}
+        for shape in shapes or SHAPES:
+            with tempfile.TemporaryDirectory() as scratch:
+                (home := Path(keep or scratch, shape)).mkdir(exist_ok=True)
+                with contextlib.closing(Lab(Path(scratch))) as lab:
+                    lab.data = home / "data"
+                    if not lab.data.exists():
+                        histories.make(lab.data, **SHAPES[shape])
+                        histories.add_agents(lab.data)
+                    for memos in lab.data.glob("memos*"):
+                        memos.unlink()
+                    columns[shape] = measure(lab, scratch)
+        names = next(iter(columns.values()))
+        rows = [[name, *(column[name] for column in columns.values())] for name in names]
+        print(tabulate(rows, ["", *columns], "github", disable_numparse=True))
+
+    return main
 
 
 if __name__ == "__main__":
-    main()
+    benchmark(measure, __doc__)()

@@ -112,7 +112,7 @@ def collector_of(given: dict[str, Any]) -> "Collector":
 
     if not given.get("sites"):
         return Collector(folder_of(given))
-    from clfleet_collector.sites import gathered
+    from clfleet_collector.sites.gathering import gathered
     from clfleet_proto.console.progress import StatusLine
 
     status = StatusLine()

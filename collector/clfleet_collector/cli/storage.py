@@ -117,7 +117,7 @@ def restore(file: Path, **given: Any) -> None:
 @parameters.data
 def publish(shared: Path, site: str, every: int, **given: Any) -> None:
     """Add new results to a folder of Parquet files that several sites share, for --sites."""
-    from clfleet_collector import sites
+    from clfleet_collector.sites import publishing
 
     if not re.fullmatch(r"[A-Za-z][\w.-]{0,39}", site, re.ASCII):
         raise click.BadParameter(
@@ -125,10 +125,8 @@ def publish(shared: Path, site: str, every: int, **given: Any) -> None:
         )
     while True:
         try:
-            entry.say(
-                "Published"
-                f" {counted(sites.publish(parameters.folder_of(given), shared, site), 'run')}."
-            )
+            runs = publishing.publish(parameters.folder_of(given), shared, site)
+            entry.say(f"Published {counted(runs, 'run')}.")
         except (Unreachable, OSError) as error:
             if not every:
                 raise

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class Source(NamedTuple):
     locate: Callable[[int], str]
     # Of a spreadsheet's file; empty for any other.
     delimiter: str = ""
+    # The places of columns that hold lists of numbers, which are dear to turn into text and back.
+    lists: Collection[int] = ()
 
 
 def load(connection: Connection, file: Path, scratch: Path, encoding: str) -> Source:
@@ -84,9 +86,16 @@ def _parquet(connection: Connection, file: Path) -> Source:
     described = connection.execute("DESCRIBE FROM read_parquet(?)", [str(file)]).fetchall()
     for header, kind, *_ in described:
         _require_text(header, kind)
-    cells = ", ".join(f"#{n + 1}::VARCHAR AS c{n}" for n in range(len(described)))
+    lists = [
+        place
+        for place, (header, kind, *_) in enumerate(described)
+        if canonical(header) == "samples" and kind == "FLOAT[]"
+    ]
+    cells = ", ".join(
+        f"#{n + 1}{'::VARCHAR' * (n not in lists)} AS c{n}" for n in range(len(described))
+    )
     connection.execute(f"CREATE TABLE raw AS SELECT {cells} FROM read_parquet(?)", [str(file)])
-    return Source([row[0] for row in described], lambda row: f"row {row + 1}")
+    return Source([row[0] for row in described], lambda row: f"row {row + 1}", lists=lists)
 
 
 def _json(connection: Connection, text: Path) -> Source:

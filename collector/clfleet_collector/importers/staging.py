@@ -99,12 +99,14 @@ class _Staging:
         )
         # The cells of a group are cleaned later, once for each combination.
         grouped = {name for names in _GROUPS.values() for name in names} - set(supplied)
+        texts = {name: at for name, at in places.items() if at not in self._source.lists}
         cells = dict.fromkeys(columns.KNOWN, "NULL::VARCHAR")
-        cells |= {n: f"c{at}" if n in grouped else f"clean(c{at})" for n, at in places.items()}
+        cells |= {name: f"c{at}" for name, at in places.items()}
+        cells |= {name: f"clean(c{at})" for name, at in texts.items() if name not in grouped}
         cells |= {name: f"coalesce({cells[name]}, ${name})" for name in supplied}
         named = ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
         hashes = [f"hash({', '.join(names)}) AS {group}_hash" for group, names in _GROUPS.items()]
-        own = ", ".join(f"c{place}" for place in places.values())
+        own = ", ".join(f"c{place}" for place in texts.values())
         connection.execute(
             f"CREATE TABLE cells AS SELECT *, {', '.join(hashes)} FROM (SELECT rowid AS line,"
             f" {named} FROM raw WHERE ascii(c{places['metric']}) BETWEEN 48 AND 122"
