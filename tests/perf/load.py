@@ -118,7 +118,8 @@ class Load:
         await self.job()
         # Or this process spends the cores that it shares on walking its idle agents' objects.
         gc.freeze()
-        await self.ingest()
+        for _ in range(3):
+            await self.ingest()
         await self.ingest("query", "compare", "--host=n1?")
         await self.ingest("query", "sql", "SELECT count(*) FROM results")
         await self.ingest("backup", f"{scratch}/backup.tar")

@@ -50,6 +50,7 @@ def _chart(rows: Sequence[Record], width: int) -> Iterator[str]:
     ]
     start, end = _seconds(rows[0]), max(_seconds(rows[-1]), _seconds(rows[0]) + 1)
     moments = [start + step / 3 * (end - start) for step in range(4)]
+    column_s, half_row = (end - start) / width, (levels[-1] - levels[0]) / (2 * _HEIGHT) or 1
     shown_chars = 10 if end - start > 4 * 86400 else 16
     events = [row for row in rows if row["event"]][-_MAX_EVENTS:]
 
@@ -60,7 +61,9 @@ def _chart(rows: Sequence[Record], width: int) -> Iterator[str]:
     for row in events:
         chart.line(_seconds(row), "vertical")
     for marker, points in zip(itertools.cycle(_MARKERS), tracks.values()):
-        chart.draw(chart.signal(*map(list, zip(*points, strict=True)), marker=marker))
+        # plotext is slow for each point, and years of them fall on a few hundred characters.
+        apart = {(x // column_s, y // half_row): (x, y) for x, y in points}.values()
+        chart.draw(chart.signal(*map(list, zip(*apart, strict=True)), marker=marker))
     chart.ruler("y").lim(levels[0], levels[-1]).ticks(levels, [figure(level) for level in levels])
     labels = [iso_time(int(1000 * moment))[:shown_chars].replace("T", " ") for moment in moments]
     chart.ruler("x").lim(start, end).ticks(moments, labels)
