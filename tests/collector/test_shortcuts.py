@@ -14,9 +14,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from clfleet_collector.queries import batches, judgement, rollouts, screening, timeline
+from clfleet_collector.queries.export import export
 from clfleet_collector.queries.statements import statement
 from clfleet_collector.store import annotations, hosts
 from clfleet_proto.table import iso_time
+from clfleet_proto.v1.admin_pb2 import ExportRequest
 from tests.support import histories
 from tests.support.processes import eventually
 from tests.support.stores import DAY_MS, NOW_MS, Store, run, target
@@ -198,6 +200,15 @@ def test_batches_join_up(tmp_path, monkeypatch):
         == len(pandas.read_csv(io.BytesIO(whole["csv"])))
         == 60
     )
+
+
+def test_an_export_stops_after_the_batch_at_which_its_reader_goes(years, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    chunks = export(years.connection.cursor(), ExportRequest(format="parquet"), scratch)
+    next(chunks)
+    assert len(list(scratch.glob("*/*"))) == 1
+    chunks.close()
+    assert not list(scratch.iterdir())
 
 
 @pytest.mark.heavy

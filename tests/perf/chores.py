@@ -54,7 +54,7 @@ def measure(lab, scratch):
         began, environment = time.perf_counter(), os.environ | {"XDG_CACHE_HOME": str(scratch)}
         subprocess.run(
             words,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             check=True,
             timeout=_PATIENCE_S,
             cwd=scratch,

@@ -64,7 +64,7 @@ def export(connection: Connection, request: ExportRequest, scratch: Path) -> Ite
 
         parts = itertools.starmap(write, enumerate(run_batches(connection, selection)))
         if form == "parquet":
-            yield from chunks_of(_one_parquet(connection, list(parts)))
+            yield from _as_one_parquet(connection, parts)
         else:
             yield from _as_array(_drained(parts)) if form == "json" else _drained(parts)
 
@@ -84,13 +84,20 @@ def _as_array(lines: Iterator[bytes]) -> Iterator[bytes]:
     yield held.removesuffix(b",\n") + b"\n]\n"
 
 
-def _one_parquet(connection: Connection, parts: list[Path]) -> Path:
-    if len(parts) == 1:
-        return parts[0]
-    whole = parts[0].with_name("whole")
-    connection.execute(
-        "COPY (FROM read_parquet($parts, hive_partitioning = false)) TO $file"
-        f" ({_OPTIONS['parquet']})",
-        {"parts": list(map(str, parts)), "file": str(whole)},
-    ).fetchall()
-    return whole
+def _as_one_parquet(connection: Connection, parts: Iterator[Path]) -> Iterator[bytes]:
+    files = []
+    for part in parts:
+        files.append(part)
+        # So that the work ends here if the reader has gone, and not minutes later.
+        yield b""
+    whole = files[0]
+    if len(files) > 1:
+        whole = whole.with_name("whole")
+        connection.execute(
+            "COPY (FROM read_parquet($parts, hive_partitioning = false)) TO $file"
+            f" ({_OPTIONS['parquet']})",
+            {"parts": list(map(str, files)), "file": str(whole)},
+        ).fetchall()
+        for part in files:
+            part.unlink()
+    yield from chunks_of(whole)

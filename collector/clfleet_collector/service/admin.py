@@ -118,7 +118,7 @@ class AdminService(AdminServicer):
 
 
 async def _send(chunks: Iterator[bytes], context: Context) -> None:
-    while chunk := await asyncio.to_thread(next, chunks, None):
+    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
         await context.write(pb.Chunk(content=chunk))
 
 
