@@ -42,8 +42,6 @@ Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,32}$")]
 Pairs = Annotated[Mapping[Name, Text], BeforeValidator(dict), Field(max_length=256)]
 Version = Annotated[int, Field(ge=1, lt=2**31)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
-# Raw samples are 32-bit floats, so no value may exceed one. NaN fails the bounds too.
-Value = Annotated[float, Field(ge=0, le=3e38)]
 Milliseconds = Annotated[int, Field(ge=0, lt=2**46)]
 Lifetime = Annotated[int, Field(ge=1, le=10 * 365 * 86400)]
 
@@ -78,19 +76,6 @@ class ResultKind(Checked):
     size_bytes: Count
 
     __hash__ = object.__hash__
-
-
-class ResultNumbers(Checked):
-    """Of each result of a run."""
-
-    value: Annotated[list[Value | None], Field(min_length=1, max_length=10_000)]
-    ci_low: list[Value | None]
-    ci_high: list[Value | None]
-    sample_counts: list[Annotated[int, Field(le=10_000)]]
-
-
-class Samples(Checked):
-    samples: list[Value]
 
 
 class Device(Checked):
@@ -143,7 +128,7 @@ class Clock(Checked):
 
 
 class Run(Checked):
-    """All but its results, which columns.py checks."""
+    """All but its results, which the collector checks as columns."""
 
     id: Id
     sequence: Count

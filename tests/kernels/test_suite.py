@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import clfleet_kernels
+from clfleet_collector.store.columns import columns_of
 from clfleet_kernels import suite
-from clfleet_proto.columns import columns_of
 from clfleet_proto.v1.results_pb2 import Run
 from tests.support.drivers import POCL, installed, measure, statuses
 

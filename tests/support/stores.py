@@ -11,10 +11,10 @@ from clfleet_collector.folder import DataFolder
 from clfleet_collector.queries.answer import answer
 from clfleet_collector.queries.export import export
 from clfleet_collector.store.arrivals import Arrival
+from clfleet_collector.store.columns import columns_of
 from clfleet_collector.store.control import open_control
 from clfleet_collector.store.ingest import Ingest
 from clfleet_collector.store.results import open_for_writing
-from clfleet_proto.columns import columns_of
 from clfleet_proto.identity import driver_id
 from clfleet_proto.v1 import results_pb2 as pb
 from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, QueryRequest, Selector

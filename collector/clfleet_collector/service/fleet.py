@@ -11,8 +11,8 @@ from clfleet_collector.service.clocks import true_time_ms
 from clfleet_collector.service.gate import Context, reporting
 from clfleet_collector.service.hub import Hub, Session
 from clfleet_collector.store.arrivals import Arrival
+from clfleet_collector.store.columns import columns_of
 from clfleet_proto import models
-from clfleet_proto.columns import columns_of
 from clfleet_proto.errors import BadInput, Refused, Unreachable
 from clfleet_proto.v1.fleet_pb2 import (
     Ack,

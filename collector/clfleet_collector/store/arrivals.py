@@ -1,15 +1,14 @@
 """Appending agents' runs to the tables, a column at a time."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import nanoarrow as na
 import numpy as np
 
+from clfleet_collector.store.columns import Columns
 from clfleet_collector.store.registry import Registry, as_map
 from clfleet_collector.store.results import Connection, registered
-from clfleet_proto.columns import Columns
 from clfleet_proto.table import utc_moment
 from clfleet_proto.v1.results_pb2 import Run
 
@@ -71,15 +70,14 @@ def _results(registry: Registry, arrivals: Sequence[Arrival], first_key: int) ->
     def text(cells: Iterable[str]) -> Any:
         return na.c_array(spread(cells, object).tolist(), na.string())
 
-    def numbers(name: str, of: type) -> Any:
-        cells = (getattr(arrival.results.numbers, name) for arrival in arrivals)
-        return np.fromiter(itertools.chain.from_iterable(cells), of)
+    def numbers(name: str) -> Any:
+        return np.concatenate([getattr(arrival.results, name) for arrival in arrivals])
 
     sizes = [len(arrival.results.kinds) for arrival in arrivals]
     keys = (registry.metric_key(k.metric, k.version, k.unit, k.better) for k in distinct)
-    offsets = np.append(0, np.cumsum(numbers("sample_counts", int))).astype(np.int32)
-    floats = np.frombuffer(b"".join(arrival.results.samples for arrival in arrivals), "<f4")
-    samples = na.c_array_from_buffers(na.float32(), len(floats), [None, floats.astype(np.float32)])
+    offsets = np.append(0, np.cumsum(numbers("sample_counts"))).astype(np.int32)
+    floats = numbers("samples").astype(np.float32)
+    samples = na.c_array_from_buffers(na.float32(), len(floats), [None, floats])
     columns = {
         "run_key": na.c_array(np.repeat(np.arange(len(sizes)) + first_key, sizes)),
         "metric_key": na.c_array(spread(keys, np.int32)),
@@ -88,7 +86,7 @@ def _results(registry: Registry, arrivals: Sequence[Arrival], first_key: int) ->
         "flags": text(",".join(kind.flags) for kind in distinct),
         "variant": text(kind.variant for kind in distinct),
         "reason": text(kind.reason for kind in distinct),
-        **{name: na.c_array(numbers(name, float)) for name in ("value", "ci_low", "ci_high")},
+        **{name: na.c_array(numbers(name)) for name in ("value", "ci_low", "ci_high")},
         "samples": na.c_array_from_buffers(
             na.list_(na.float32()), len(kinds), [None, offsets], children=[samples]
         ),

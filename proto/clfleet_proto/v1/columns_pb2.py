@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63lfleet_proto/v1/columns.proto\x12\nclfleet.v1\"\xd2\x01\n\x08RunKinds\x12*\n\x07results\x18\r \x03(\x0b\x32\x19.clfleet.v1.RunKinds.Kind\x1a\x99\x01\n\x04Kind\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x0c\n\x04unit\x18\x03 \x01(\t\x12\x0e\n\x06\x62\x65tter\x18\x04 \x01(\x05\x12\x0e\n\x06status\x18\x05 \x01(\x05\x12\x0e\n\x06reason\x18\t \x01(\t\x12\r\n\x05\x66lags\x18\n \x03(\t\x12\x0f\n\x07variant\x18\x0b \x01(\t\x12\x12\n\nsize_bytes\x18\x0c \x01(\x04\"\x1b\n\x08RunParts\x12\x0f\n\x07results\x18\r \x03(\x0c\"W\n\nRunSamples\x12.\n\x07results\x18\r \x01(\x0b\x32\x1d.clfleet.v1.RunSamples.Merged\x1a\x19\n\x06Merged\x12\x0f\n\x07samples\x18\r \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63lfleet_proto/v1/columns.proto\x12\nclfleet.v1\"\xd2\x01\n\x08RunKinds\x12*\n\x07results\x18\r \x03(\x0b\x32\x19.clfleet.v1.RunKinds.Kind\x1a\x99\x01\n\x04Kind\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x0c\n\x04unit\x18\x03 \x01(\t\x12\x0e\n\x06\x62\x65tter\x18\x04 \x01(\x05\x12\x0e\n\x06status\x18\x05 \x01(\x05\x12\x0e\n\x06reason\x18\t \x01(\t\x12\r\n\x05\x66lags\x18\n \x03(\t\x12\x0f\n\x07variant\x18\x0b \x01(\t\x12\x12\n\nsize_bytes\x18\x0c \x01(\x04\"\x1b\n\x08RunParts\x12\x0f\n\x07results\x18\r \x03(\x0c\"J\n\x07Numbers\x12\r\n\x05value\x18\x06 \x03(\x01\x12\x0e\n\x06\x63i_low\x18\x07 \x03(\x01\x12\x0f\n\x07\x63i_high\x18\x08 \x03(\x01\x12\x0f\n\x07samples\x18\r \x03(\x02\"P\n\rPackedNumbers\x12\r\n\x05value\x18\x06 \x01(\x0c\x12\x0e\n\x06\x63i_low\x18\x07 \x01(\x0c\x12\x0f\n\x07\x63i_high\x18\x08 \x01(\x0c\x12\x0f\n\x07samples\x18\r \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNKINDS_KIND']._serialized_end=257
   _globals['_RUNPARTS']._serialized_start=259
   _globals['_RUNPARTS']._serialized_end=286
-  _globals['_RUNSAMPLES']._serialized_start=288
-  _globals['_RUNSAMPLES']._serialized_end=375
-  _globals['_RUNSAMPLES_MERGED']._serialized_start=350
-  _globals['_RUNSAMPLES_MERGED']._serialized_end=375
+  _globals['_NUMBERS']._serialized_start=288
+  _globals['_NUMBERS']._serialized_end=362
+  _globals['_PACKEDNUMBERS']._serialized_start=364
+  _globals['_PACKEDNUMBERS']._serialized_end=444
 # @@protoc_insertion_point(module_scope)

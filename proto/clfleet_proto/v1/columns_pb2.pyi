@@ -105,41 +105,65 @@ class RunParts(_message.Message):
 Global___RunParts: _TypeAlias = RunParts  # noqa: Y015
 
 @_typing.final
-class RunSamples(_message.Message):
-    """A message field that comes many times is merged into one, which has each result's packed floats."""
+class Numbers(_message.Message):
+    """Results that are joined end to end read as one message, which has the numbers of all."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    @_typing.final
-    class Merged(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        SAMPLES_FIELD_NUMBER: _builtins.int
-        @_builtins.property
-        def samples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
-        def __init__(
-            self,
-            *,
-            samples: _abc.Iterable[_builtins.bytes] | None = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["samples", b"samples"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    RESULTS_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def results(self) -> Global___RunSamples.Merged: ...
+    def value(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def ci_low(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def ci_high(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def samples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
-        results: Global___RunSamples.Merged | None = ...,
+        value: _abc.Iterable[_builtins.float] | None = ...,
+        ci_low: _abc.Iterable[_builtins.float] | None = ...,
+        ci_high: _abc.Iterable[_builtins.float] | None = ...,
+        samples: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ci_high", b"ci_high", "ci_low", b"ci_low", "samples", b"samples", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RunSamples: _TypeAlias = RunSamples  # noqa: Y015
+Global___Numbers: _TypeAlias = Numbers  # noqa: Y015
+
+@_typing.final
+class PackedNumbers(_message.Message):
+    """Written out again, each of those fields is one array of little-endian numbers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    CI_LOW_FIELD_NUMBER: _builtins.int
+    CI_HIGH_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    value: _builtins.bytes
+    ci_low: _builtins.bytes
+    ci_high: _builtins.bytes
+    samples: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        value: _builtins.bytes = ...,
+        ci_low: _builtins.bytes = ...,
+        ci_high: _builtins.bytes = ...,
+        samples: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ci_high", b"ci_high", "ci_low", b"ci_low", "samples", b"samples", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PackedNumbers: _TypeAlias = PackedNumbers  # noqa: Y015
