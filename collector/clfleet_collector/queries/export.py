@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clfleet_collector.queries.batches import run_batches
-from clfleet_collector.queries.selection import Selection, among, resolve
+from clfleet_collector.queries.selection import Selection, resolve
 from clfleet_collector.queries.statements import statement
 from clfleet_collector.store.results import Connection
 from clfleet_proto.console.output import FORMULA_STARTS
@@ -52,7 +52,7 @@ def export(connection: Connection, request: ExportRequest, scratch: Path) -> Ite
         def write(number: int, batch: Selection) -> Path:
             sql = statement(
                 "export",
-                runs=among("run_key", batch.run_keys),
+                runs=batch.runs(),
                 metrics=batch.metrics(),
                 with_samples=str(not request.without_samples),
                 columns=", ".join(f"{_cell(c, form)} AS {c}" for c in FILE_COLUMNS),

@@ -76,7 +76,7 @@ def _results(registry: Registry, arrivals: Sequence[Arrival], first_key: int) ->
     sizes = [len(arrival.results.kinds) for arrival in arrivals]
     keys = (registry.metric_key(k.metric, k.version, k.unit, k.better) for k in distinct)
     offsets = np.append(0, np.cumsum(numbers("sample_counts"))).astype(np.int32)
-    floats = numbers("samples").astype(np.float32)
+    floats = numbers("samples")
     samples = na.c_array_from_buffers(na.float32(), len(floats), [None, floats])
     columns = {
         "run_key": na.c_array(np.repeat(np.arange(len(sizes)) + first_key, sizes)),

@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from clfleet_collector.briefs import tally
 from clfleet_collector.web.plots import Plot, Point, seconds
 from clfleet_proto import curves
 from clfleet_proto.sizes import size_name
@@ -27,7 +27,7 @@ def forest(rows: list[Record]) -> dict[str, Any]:
     return {
         **rows[0],
         "rows": rows,
-        "tally": Counter(row["verdict"] for row in rows),
+        "tally": tally(rows),
         "hosts": max(row["hosts"] for row in rows),
         "controls": max(row["controls"] for row in rows),
         "place": place,
