@@ -220,11 +220,12 @@ def test_the_daemon_judges_the_past_before_anyone_asks(lab):
     histories.make(lab.data, devices=16, weeks=70, models=2, drivers=4, metrics=5, samples=False)
     with Store(lab.data) as store:
         store.ask("regressions", brief=True)
+        store.ask("regressions", in_use=True)
         store.ask("outliers")
         wanted = memos()
     with closing(sqlite3.connect(lab.data / "memos.sqlite")) as connection, connection:
         connection.execute("DELETE FROM memos")
     lab.serve()
-    eventually(lambda: memos() >= wanted)
-    # For each model: three rollouts, all of them together, and its outliers.
-    assert len(wanted) == 2 * 5
+    eventually(lambda: memos() == wanted)
+    # For each model: three rollouts, all of them together, those in use, and its outliers.
+    assert len(wanted) == 2 * 6

@@ -102,7 +102,8 @@ class Store:
 
     def ask(self, name, *columns, **selector):
         given = {
-            k: selector.pop(k, None) for k in ("base", "new", "gate", "threshold_pct", "brief")
+            k: selector.pop(k, None)
+            for k in ("base", "new", "gate", "threshold_pct", "brief", "in_use")
         }
         request = QueryRequest(name=name, selector=Selector(**selector), **given)
         records = answer(request, self.connection.cursor(), self.folder, {}).records()

@@ -49,15 +49,16 @@ def columns_of(run: Run) -> Columns:
     def single(name: str) -> NDArray[np.float64]:
         """After each fence stands the result's number, or else the next fence."""
         column = np.frombuffer(getattr(packed, name), "<f8")
-        return column[_fences(column, name, count)[:-1] + 1]
+        return column[_fences(column, name, run)[:-1] + 1]
 
     value, ci_low, ci_high = map(single, ("value", "ci_low", "ci_high"))
     if [kind.status != STATUS_OK for kind in kinds] != np.isnan(value).tolist():
         raise BadInput("a result has a value if, and only if, its status is ok")
     samples = np.frombuffer(packed.samples, "<f4")
-    fences = _fences(samples, "samples", count)
+    fences = _fences(samples, "samples", run)
     if (sample_counts := fences[1:] - fences[:-1] - 1).max() > _MOST_SAMPLES:
-        raise BadInput(f"samples: a result may have {_MOST_SAMPLES:,}")
+        place = sample_counts.argmax()
+        raise BadInput(f"sample_counts.{place}: a result may have {_MOST_SAMPLES:,} samples")
     return Columns(kinds, value, ci_low, ci_high, sample_counts, samples[samples == samples])
 
 
@@ -70,9 +71,15 @@ def _parts(wire: bytes) -> list[bytes]:
     return RunParts.FromString(wire).results[:]
 
 
-def _fences(column: NDArray[Any], name: str, results: int) -> NDArray[np.intp]:
+def _out_of_bounds(numbers: NDArray[Any]) -> NDArray[np.intp]:
+    return np.flatnonzero(~((numbers >= 0) & (numbers <= _LARGEST)))
+
+
+def _fences(column: NDArray[Any], name: str, run: Run) -> NDArray[np.intp]:
     """Their places, if all else is within bounds."""
-    (places,) = (~((column >= 0) & (column <= _LARGEST))).nonzero()
-    if len(places) != results + 1:
-        raise BadInput(f"{name}: must be a number from 0 to {_LARGEST:g}")
-    return places
+    if len(places := _out_of_bounds(column)) == len(run.results) + 1:
+        return places
+    # A NaN looks like a fence, so only the results themselves tell which number it is.
+    own = np.hstack([getattr(result, name) for result in run.results])
+    field = ".".join(map(str, [name, *_out_of_bounds(own)[:1]]))
+    raise BadInput(f"{field}: must be a number from 0 to {_LARGEST:g}")
