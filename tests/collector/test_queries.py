@@ -7,6 +7,7 @@ from clfleet_collector.moments import moment_ms
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import RESULT_COLUMNS, Table, grouped
 from clfleet_proto.v1.results_pb2 import Inventory
+from tests.support import histories
 from tests.support.stores import DAY_MS, NOW_MS, run, target
 
 
@@ -178,3 +179,12 @@ def test_the_rollout_counts_hosts_from_just_before_a_drivers_time_to_just_after(
         "B": [0, 1, 1, 0],
         "C": [0, 1, 2],
     }
+
+
+def test_a_long_table_of_jobs_keeps_the_latest_in_order(lab):
+    histories.make(lab.data, devices=400, weeks=81, metrics=1, samples=False)
+    histories.add_agents(lab.data)
+    jobs = [row["job_id"] for row in lab.rows("jobs")]
+    shown = lab.collector("query", "jobs")
+    assert [line.split()[0] for line in shown.stdout.splitlines()[2:]] == jobs[100:]
+    assert "Only the latest 8,000 rows" in shown.stderr

@@ -29,6 +29,8 @@ def _answer(name: str, given: dict[str, Any]) -> Iterator["Table"]:
                     raise click.UsageError(f"Give each option once, after `query {name}`.")
                 given[key] = value
     request = parameters.question_of(name, given)
+    # A table is cut short, and the latest jobs are those that matter.
+    request.newest_first = name == "jobs" and given["form"] == "table"
     with parameters.collector_of(given).stream(
         request, lambda: get_ready(name, given["form"])
     ) as table:

@@ -4,6 +4,7 @@ import importlib
 import itertools
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from operator import itemgetter
 
 import click
 
@@ -71,9 +72,12 @@ def show(name: str, table: Table, form: str) -> None:
                 following = next(rows, None)
             _show_history(Table(table.columns, head).records())
         else:
+            if name == "jobs":
+                head.sort(key=itemgetter(table.columns.index("created")))
             output.write(Table(table.columns, head), form, _BRIEF[name].split())
         if following:
-            entry.say(f"Only the first {len(head):,} rows; select fewer, or use --format csv.")
+            which = "latest" if name == "jobs" else "first"
+            entry.say(f"Only the {which} {len(head):,} rows; select fewer, or use --format csv.")
 
 
 def show_verdicts(

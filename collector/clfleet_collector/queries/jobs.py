@@ -60,6 +60,8 @@ def _task_columns(task: TaskRow, progress: Progress | None) -> Record:
 def _records(inquiry: Inquiry, job_ids: set[str]) -> Iterator[Record]:
     with inquiry.control() as control:
         tasks = [t for t in Jobs(control).tasks(*job_ids) if inquiry.selection.has_host(t.host_id)]
+    if inquiry.request.newest_first:
+        tasks.reverse()
     query = (
         "SELECT job_id, host_id, count(*) FROM store.runs JOIN store.devices USING (device_key)"
         " WHERE job_id IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL"
@@ -78,11 +80,13 @@ def _records(inquiry: Inquiry, job_ids: set[str]) -> Iterator[Record]:
 
 
 def table(inquiry: Inquiry) -> Table:
-    """One row per job and host, oldest first."""
+    """One row per job and host."""
     selector = inquiry.request.selector
     until_ms = selector.until_unix_ms if selector.HasField("until_unix_ms") else math.inf
     with inquiry.control() as control:
         sizes = Jobs(control).sizes(
             selector.job_id, inquiry.selection.since_ms / 1000, until_ms / 1000
         )
+    if inquiry.request.newest_first:
+        sizes.reverse()
     return Table.of(_JOB_COLUMNS, (row for ids in cut(sizes) for row in _records(inquiry, ids)))

@@ -142,6 +142,8 @@ class QueryRequest(_message.Message):
     THRESHOLD_PCT_FIELD_NUMBER: _builtins.int
     IN_USE_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: _builtins.int
+    MONTH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The word after `collector query`."""
     sql: _builtins.str
@@ -160,6 +162,10 @@ class QueryRequest(_message.Message):
     """For `regressions`: a rollout's rows that are no findings come as one row for each verdict, with
     no metric. The further column `count` says how many each row stands for.
     """
+    newest_first: _builtins.bool
+    """For `jobs`."""
+    month: _builtins.str
+    """For `run_digests`, as 2027-01."""
     @_builtins.property
     def selector(self) -> Global___Selector: ...
     def __init__(
@@ -175,10 +181,12 @@ class QueryRequest(_message.Message):
         threshold_pct: _builtins.float | None = ...,
         in_use: _builtins.bool = ...,
         brief: _builtins.bool = ...,
+        newest_first: _builtins.bool = ...,
+        month: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "selector", b"selector", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "brief", b"brief", "gate", b"gate", "in_use", b"in_use", "name", b"name", "new", b"new", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct", "all_metrics", b"all_metrics", "base", b"base", "brief", b"brief", "gate", b"gate", "in_use", b"in_use", "month", b"month", "name", b"name", "new", b"new", "newest_first", b"newest_first", "selector", b"selector", "sql", b"sql", "threshold_pct", b"threshold_pct"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__threshold_pct: _TypeAlias = _typing.Literal["threshold_pct"]  # noqa: Y015
     _WhichOneofArgType__threshold_pct: _TypeAlias = _typing.Literal["_threshold_pct", b"_threshold_pct"]  # noqa: Y015
@@ -610,6 +618,7 @@ class ExportRequest(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     WITHOUT_SAMPLES_FIELD_NUMBER: _builtins.int
     RUN_IDS_FIELD_NUMBER: _builtins.int
+    WITHOUT_METRICS_FIELD_NUMBER: _builtins.int
     format: _builtins.str
     """"csv", "json", "jsonl" or "parquet"."""
     without_samples: _builtins.bool
@@ -619,6 +628,10 @@ class ExportRequest(_message.Message):
     def run_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """If there are any, just these runs."""
 
+    @_builtins.property
+    def without_metrics(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Whole names, not patterns."""
+
     def __init__(
         self,
         *,
@@ -626,10 +639,11 @@ class ExportRequest(_message.Message):
         format: _builtins.str = ...,
         without_samples: _builtins.bool = ...,
         run_ids: _abc.Iterable[_builtins.str] | None = ...,
+        without_metrics: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["selector", b"selector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "run_ids", b"run_ids", "selector", b"selector", "without_samples", b"without_samples"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "run_ids", b"run_ids", "selector", b"selector", "without_metrics", b"without_metrics", "without_samples", b"without_samples"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
