@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib.util
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,6 @@ def serve(listen: str, advertise: str | None, **given: Any) -> None:
     import asyncio
     import logging
     import resource
-    import signal
 
     from clfleet_collector.service import server
     from clfleet_proto.addresses import Address
@@ -85,4 +85,6 @@ def main() -> None:
     # By default, rows in flight set off collections that walk every object that there is.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # So that SIGTERM, like Ctrl-C, leaves a job in a true state, and no half-written file.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     entry.run(collector, "collector")

@@ -59,7 +59,6 @@ def run(local: bool, **given: Any) -> None:
 
 
 def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]) -> None:
-    import signal
     import socket
 
     from clfleet_collector import local
@@ -68,8 +67,6 @@ def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]
     arguments = [f"--icd={path.absolute()}" for path in given["icds"]]
     arguments += [f"--driver-label={label}" for label in given["driver_labels"]]
     options.require_labels_to_fit(given["icds"], given["driver_labels"])
-    # So that a CI runner's SIGTERM, like Ctrl-C, leaves the job in a true state.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = StatusLine()
     with (
         local.collector(folder, lambda: status.show(0, "waiting for another local run")) as remote,

@@ -133,7 +133,10 @@ def publish(shared: Path, site: str, every: int, **given: Any) -> None:
             entry.say(f"{error} (will try again)")
         if not every:
             return
-        time.sleep(every)
+        try:
+            time.sleep(every)
+        except KeyboardInterrupt:
+            return
 
 
 @click.command(epilog="Example: collector prune --samples-before 52w")
