@@ -25,8 +25,8 @@ def cut(sizes: Iterable[tuple[K, float]]) -> Iterator[set[K]]:
     yield part
 
 
-def _sizes(selection: Selection, columns: str, order: str) -> str:
-    """A run has as many selected results as the first with its set of metrics."""
+def sized_runs(selection: Selection, columns: str, rest: str) -> str:
+    """SQL with each run's `size`: as many selected results as the first with its set of metrics."""
     return f"""
         WITH chosen AS MATERIALIZED (
             SELECT run_key, device_key, time, metric_set FROM store.runs WHERE {selection.runs()}
@@ -35,13 +35,13 @@ def _sizes(selection: Selection, columns: str, order: str) -> str:
             FROM (SELECT metric_set, min(run_key) AS run_key FROM chosen GROUP BY ALL)
             JOIN store.readings USING (run_key) WHERE {selection.metrics()} GROUP BY ALL
         )
-        SELECT {columns} FROM chosen JOIN sizes USING (metric_set) {order}
+        SELECT {columns} FROM chosen JOIN sizes USING (metric_set) {rest}
     """
 
 
 def run_batches(connection: Connection, selection: Selection) -> Iterator[Selection]:
     """In time order."""
-    query = _sizes(selection, "run_key, size", "ORDER BY time, run_key")
+    query = sized_runs(selection, "run_key, size", "ORDER BY time, run_key")
     sizes: list[tuple[int, float]] = connection.execute(query, selection.parameters).fetchall()
     return (Selection(metric_keys=selection.metric_keys, run_keys=keys) for keys in cut(sizes))
 
@@ -50,7 +50,7 @@ def device_batches(connection: Connection, selection: Selection) -> Iterator[Sel
     """In the order of the hosts' and devices' names."""
     query = (
         "SELECT device_key, size FROM"
-        f" ({_sizes(selection, 'device_key, sum(size) AS size', 'GROUP BY ALL')})"
+        f" ({sized_runs(selection, 'device_key, sum(size) AS size', 'GROUP BY ALL')})"
         " JOIN store.devices d USING (device_key) JOIN store.hosts h USING (host_id)"
         " ORDER BY h.name, d.name"
     )

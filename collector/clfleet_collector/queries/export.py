@@ -9,6 +9,7 @@ from clfleet_collector.queries.batches import run_batches
 from clfleet_collector.queries.selection import Selection, resolve
 from clfleet_collector.queries.statements import statement
 from clfleet_collector.store.results import Connection
+from clfleet_collector.store.tables import metric_rows
 from clfleet_proto.console.output import FORMULA_STARTS
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import chunks_of
@@ -48,6 +49,12 @@ def export(connection: Connection, request: ExportRequest, scratch: Path) -> Ite
         if request.run_ids:
             selection.run_conditions.append("run_id IN (SELECT unnest($run_ids))")
             selection.parameters["run_ids"] = list(request.run_ids)
+        if unwanted := set(request.without_metrics):
+            selection.metric_keys = {
+                key
+                for key, metric in metric_rows(connection).items()
+                if selection.has_metric(key) and metric.name not in unwanted
+            }
 
         def write(number: int, batch: Selection) -> Path:
             sql = statement(

@@ -22,10 +22,6 @@ def results(inquiry: Inquiry) -> Table:
     return chained(map(part, run_batches(inquiry.connection, inquiry.selection)))
 
 
-def run_ids(inquiry: Inquiry) -> Table:
-    return fetch(inquiry.connection, "SELECT run_id, time FROM store.runs ORDER BY time, run_key")
-
-
 def _headlines(inquiry: Inquiry) -> Selection:
     """The headline metrics, if the store has any and the request asks for no others."""
     if inquiry.request.selector.metrics or inquiry.request.all_metrics:
