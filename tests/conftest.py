@@ -43,9 +43,8 @@ def pytest_configure(config):
 def lab(tmp_path):
     from tests.support.processes import Lab
 
-    made = Lab(tmp_path)
-    yield made
-    made.close()
+    with Lab(tmp_path) as made:
+        yield made
 
 
 @pytest.fixture

@@ -10,9 +10,10 @@ import pytest
 from clfleet_collector.store.schedules import next_due
 from clfleet_proto.v1.admin_pb2 import Schedule
 from clfleet_proto.v1.results_pb2 import Inventory, Problem
-from tests.support.peers import ScriptedAgent, Webhook
-from tests.support.processes import eventually, refusal
+from tests.support.processes import eventually
+from tests.support.scripted import ScriptedAgent
 from tests.support.stores import target
+from tests.support.webhook import Webhook
 
 pytestmark = pytest.mark.heavy
 
@@ -122,14 +123,10 @@ def test_a_machine_that_falls_behind_alerts(lab):
 def test_webhooks_are_tested_listed_and_removed_with_no_daemon(lab):
     lab.serve().stop()
     hook = hooked(lab, "--name", "ops", refusals=[404])
-    assert "ops: it answered HTTP 404" in refusal(
-        "collector", "alerts", "test", "--data", lab.data, code=1
-    )
+    assert "ops: it answered HTTP 404" in lab.refusal("alerts", "test", code=1)
     lab.collector("alerts", "test", "ops")
     assert len(hook.of("test")) == 1
-    assert "no webhook's URL" in refusal(
-        "collector", "alerts", "add", "file:///etc/passwd", "--data", lab.data, code=2
-    )
+    assert "no webhook's URL" in lab.refusal("alerts", "add", "file:///etc/passwd")
     lab.collector("alerts", "remove", "ops")
     assert lab.collector("alerts", "list", "--format", "json").stdout == "[]\n"
 
@@ -166,9 +163,7 @@ def test_missed_nights_run_once_spread_out_and_a_removed_schedule_stays_so(lab):
     assert [line.partition(",")[0] for line in listed] == ["rare"]
     assert len(lab.rows("jobs")) == 4
     for words, message in ((["* * *"], "no cron"), (["@daily", "--tz", "Mars"], "no time zone")):
-        assert message in refusal(
-            "collector", "schedule", "add", *words, "--data", lab.data, code=2
-        )
+        assert message in lab.refusal("schedule", "add", *words)
 
 
 @pytest.mark.parametrize(

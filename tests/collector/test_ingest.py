@@ -1,6 +1,3 @@
-import tempfile
-from pathlib import Path
-
 import duckdb
 import pytest
 from hypothesis import given, settings
@@ -8,7 +5,7 @@ from hypothesis import strategies as st
 
 from clfleet_collector.store.ingest import Ingest
 from clfleet_proto.v1.results_pb2 import Inventory, Result
-from tests.support.stores import Store, run, target
+from tests.support.stores import run, target, temporary_store
 
 histories = st.lists(
     st.tuples(
@@ -34,7 +31,7 @@ def test_any_order_batching_or_repetition_gives_the_same_store(history, data):
         st.permutations(runs + data.draw(st.lists(st.sampled_from(runs), max_size=4)))
     )
     size = data.draw(st.integers(1, 5))
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with temporary_store() as store:
         for start in range(0, len(deliveries), size):
             store.ingest.store(
                 [store.arrival(*entry) for entry in deliveries[start : start + size]]
@@ -157,7 +154,7 @@ def test_every_number_comes_back_to_the_last_bit(triples):
         result.ClearField("ci_low")
         result.ClearField("ci_high")
         result.MergeFrom(Result(ci_low=low, ci_high=high))
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with temporary_store() as store:
         store.add("a", made)
         assert store.sql("SELECT value, ci_low, ci_high FROM results ORDER BY metric") == triples
 

@@ -1,23 +1,15 @@
 """Managing members, and the guards around them."""
 
 import json
-import stat
-import urllib.request
 
 import grpc
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
-    ProtoReflectionDescriptorDatabase,
-)
 
 from clfleet_collector.service.clones import why_a_copy
-from clfleet_proto import channels
-from clfleet_proto.v1.fleet_pb2 import Lineage, Progress, Upload
+from clfleet_proto.v1.fleet_pb2 import Lineage
 from clfleet_proto.v1.results_pb2 import Clock
-from tests.support.peers import ScriptedAgent, now
-from tests.support.processes import command, eventually, free_port, refusal
-from tests.support.stores import run
+from tests.support.processes import command, eventually, refusal
+from tests.support.scripted import ScriptedAgent, now
 
 
 def members(lab):
@@ -34,9 +26,7 @@ def test_label_rename_and_retire(lab):
     lab.collector("agents", "label", "*", "rack=1", "spare=yes")
     lab.collector("agents", "label", "a", "Rack=2", "spare-")
     lab.collector("agents", "rename", "a", "ada")
-    assert "use `agents merge`" in refusal(
-        "collector", "agents", "rename", "b", "ADA", "--data", lab.data, code=2
-    )
+    assert "use `agents merge`" in lab.refusal("agents", "rename", "b", "ADA")
     lab.collector("agents", "retire", "b")
     listed = members(lab)
     assert [(r["state"], r["labels"]) for r in listed.values()] == [
@@ -67,9 +57,7 @@ def test_a_reinstalled_machine_keeps_its_history(lab):
     lab.collector("export", lab.folder / "old.csv")
     new = ScriptedAgent(lab, "a").connect()
     eventually(lambda: len(lab.rows("results", "--host", "a-2")) == 10)
-    assert "both are online" in refusal(
-        "collector", "agents", "merge", "a-2", "a", "--data", lab.data, code=2
-    )
+    assert "both are online" in lab.refusal("agents", "merge", "a-2", "a")
     lab.collector("export", lab.folder / "new.csv", "--host", "a-2")
     old.leave()
     eventually(lambda: members(lab)["a"]["state"] == "offline")
@@ -109,60 +97,3 @@ def test_a_copy_of_a_running_agent_is_turned_away_and_the_original_stays(lab):
         copy.connect(lineage=Lineage(tokens=[1, 2], starts=2))
     assert (members(lab)["a"]["state"], original.error) == ("online", None)
     assert "a copy of it" in members(lab)["a"]["note"]
-
-
-@pytest.mark.parametrize("abuse", ["flood", "oversized"])
-def test_an_abusive_agent_is_refused_at_a_stated_limit_while_others_go_on(lab, abuse):
-    lab.serve()
-    bad, _ = (ScriptedAgent(lab, n, baseline=False).connect() for n in "ab")
-    if abuse == "flood":
-        for _ in range(50_000):
-            bad.send(progress=Progress())
-    else:
-        bad.send(upload=Upload(run=run(suite="x" * 9 * 2**20)))
-    lab.run("--host", "b")
-    error = eventually(lambda: bad.error)
-    assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-    assert ("2,000 messages" if abuse == "flood" else "8388608") in error.details()
-    assert {row["host"] for row in lab.rows("results")} == {"b"}
-
-
-def test_health_reflection_and_metrics(lab):
-    lab.serve("--metrics", metrics := f"127.0.0.1:{free_port(but=lab.address)}")
-    agent = ScriptedAgent(lab, "a").connect()
-    eventually(lambda: lab.rows("jobs")[0]["state"] == "done")
-    with channels.open_channel(agent.access) as channel:
-        answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
-        assert "clfleet.v1.Admin" in ProtoReflectionDescriptorDatabase(channel).get_services()
-    assert answer.status == answer.SERVING
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        f"http://{metrics}/metrics"
-    ) as page:
-        lines = page.read().decode().splitlines()
-    assert {"clfleet_agents_online 1.0", "clfleet_runs_stored_total 5.0"} <= set(lines)
-
-
-@pytest.mark.parametrize("served", [True, False])
-def test_a_backup_is_private_and_restores_whole(lab, tmp_path, served):
-    agent = ScriptedAgent(lab.serve(), "a").connect()
-    eventually(lambda: lab.rows("jobs")[0]["state"] == "done")
-    before = [lab.rows(*words) for words in (["compare"], ["jobs"], ["sql", "FROM epochs"])]
-    if not served:
-        lab.stop()
-    lab.collector("backup", file := tmp_path / "backup.tar")
-    assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    assert "holds a store" in refusal("collector", "restore", file, "--data", lab.data, code=2)
-    lab.stop()
-    lab.data = tmp_path / "restored"
-    (tmp_path / "torn.tar").write_bytes(file.read_bytes()[:-300_000])
-    assert "cut short" in refusal(
-        "collector", "restore", tmp_path / "torn.tar", "--data", lab.data, code=2
-    )
-    lab.collector("restore", file)
-    assert [lab.rows(*words) for words in (["compare"], ["jobs"], ["sql", "FROM epochs"])] == before
-    assert not [f for f in lab.data.rglob("*") if f.stat().st_mode & 0o077]
-    agent.leave()
-    lab.serve()
-    agent.connect()
-    lab.run()
-    assert len(lab.rows("results")) == 12

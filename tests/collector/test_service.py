@@ -1,7 +1,5 @@
 """The protocol, spoken by the tests to a real collector."""
 
-import itertools
-import resource
 import stat
 import time
 from functools import partial
@@ -10,24 +8,20 @@ import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 
-from clfleet_collector import api
 from clfleet_proto import channels, joinstring, membership
 from clfleet_proto.v1 import admin_pb2, fleet_pb2
-from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.admin_pb2_grpc import AdminStub
 from clfleet_proto.v1.fleet_pb2 import AgentMessage, Hello, Upload
 from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
 from clfleet_proto.v1.results_pb2 import Clock
-from tests.support import histories
-from tests.support.processes import Lab, command, eventually, refusal
+from tests.support.processes import Lab, command, refusal
 from tests.support.stores import DAY_MS, NOW_MS, run
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    made = Lab(tmp_path_factory.mktemp("service"))
-    yield made.serve()
-    made.close()
+    with Lab(tmp_path_factory.mktemp("service")) as made:
+        yield made.serve()
 
 
 def enrol(lab, name, role="agent"):
@@ -166,32 +160,3 @@ def test_secrets_are_private_and_stored_only_as_digests(lab):
         assert path.suffix == ".wal" or stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
     assert [path.name for path in files if secret in path.read_bytes()] == ["credential.json"]
     assert secret.decode() not in lab.log("collector")
-
-
-def test_the_daemon_stops_cleanly_in_the_middle_of_a_review(tmp_path):
-    busy = Lab(tmp_path)
-    histories.make(busy.data, devices=100, weeks=40)
-    try:
-        busy.serve().stop()
-    finally:
-        busy.close()
-
-
-def test_a_reader_that_stops_early_is_no_error(tmp_path, request):
-    request.addfinalizer((lab := Lab(tmp_path)).close)
-    histories.make(lab.data, devices=40, weeks=20, samples=False)
-    collector = api.connect(lab.serve().data)
-    for _ in range(5):
-        with collector.stream(QueryRequest(name="results")) as table:
-            assert len(list(itertools.islice(table.rows, 3000))) == 3000
-            time.sleep(0.1)
-    lab.stop()
-    assert "Error" not in lab.log("collector")
-
-
-def test_the_daemon_takes_all_the_descriptors_that_it_may(tmp_path, request):
-    request.addfinalizer((lab := Lab(tmp_path)).close)
-    words = ("collector", "serve", "--data", lab.data, "--listen", lab.address)
-    daemon = lab.start("collector", *words, before=("prlimit", "--nofile=256:1024"))
-    eventually(lambda: "ready;" in lab.log("collector"))
-    assert resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE) == (1024, 1024)

@@ -4,9 +4,7 @@ import io
 import json
 import random
 import sqlite3
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pandas
 import pytest
@@ -21,7 +19,7 @@ from clfleet_proto.table import iso_time
 from clfleet_proto.v1.admin_pb2 import ExportRequest
 from tests.support import histories
 from tests.support.processes import eventually
-from tests.support.stores import DAY_MS, NOW_MS, Store, run, target
+from tests.support.stores import DAY_MS, NOW_MS, Store, run, target, temporary_store
 
 PAIR = {"base": "555.10", "new": "560.10"}
 
@@ -118,7 +116,7 @@ steps = st.tuples(
 @given(st.lists(steps, min_size=3, max_size=4))
 def test_no_change_to_the_store_leaves_a_stale_answer(steps):
     noise = random.Random(0)
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with temporary_store() as store:
         for host, drivers in zip("abcd", ("AAAABBBB", "AAAAABBB", "A" * 8, "A" * 8), strict=True):
             values = ({"m.x": noise.gauss(70 if host == "d" else 100, 1)} for _ in drivers)
             store.add(host, *(run(next(values), target(d), 10 - n) for n, d in enumerate(drivers)))
@@ -163,7 +161,7 @@ def test_the_milestones_tell_the_same_epochs_as_all_runs(stretches):
             " FROM store.epochs_of('some_runs') ORDER BY ALL"
         )
 
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with temporary_store() as store:
         day = 30
         for host, (driver, *beside), runs, at_once in stretches:
             store.add(host, *(run(None, target(driver), day - n, beside) for n in range(runs)))

@@ -2,7 +2,6 @@
 
 import html
 import re
-import urllib.request
 
 from clfleet_proto.v1.results_pb2 import Inventory, Problem
 from tests.support.stores import Store, run, target
@@ -22,13 +21,11 @@ def test_every_link_leads_to_a_page_whatever_is_wrong(lab):
         nights(store, "crashing", "AAAACCCC", value=lambda night: "crashed" if night > 3 else 100)
         nights(store, "miscounting", "A" * 8, value=lambda night: "wrong" if night > 5 else 100)
         nights(store, "slowed", "AAAADDDD", value=lambda night: 100 - 20 * (night > 3) + night / 99)
-    site, _, token = lab.serve().collector("dashboard").stdout.strip().partition("/?token=")
+    fetch = lab.serve().dashboard()
     pages, waiting = {}, {"/fleet"}
     while waiting:
-        request = urllib.request.Request(site + (path := waiting.pop()))
-        request.add_header("Authorization", f"Bearer {token}")
-        with urllib.request.urlopen(request) as response:
-            pages[path] = response.read().decode()
+        path = waiting.pop()
+        pages[path] = fetch(path)
         waiting |= set(map(html.unescape, re.findall(r'href="(/[^"]+)"', pages[path]))) - set(pages)
     assert {"gone", "wrong", "broken", "regressed"} <= set(
         re.findall(r'tag bad">(\w+)', pages["/fleet"])

@@ -30,14 +30,10 @@ def test_each_way_for_a_join_to_fail_has_its_own_words(lab, tmp_path):
     assert "nothing listens there; start `collector serve`" in join(string, 3)
     assert joinstring.decode(lab.invite()).address == lab.address
 
-    (tmp_path / "other").mkdir()
-    impostor = Lab(tmp_path / "other")
-    impostor.address = lab.address
-    try:
+    with Lab(tmp_path / "other") as impostor:
+        impostor.address = lab.address
         impostor.serve()
         assert "another server, or a collector with new keys" in join(string, 3)
-    finally:
-        impostor.close()
 
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as web:
         web.handle_error = lambda *_: None
@@ -57,9 +53,7 @@ def test_joining_twice_keeps_the_host_and_a_state_folder_has_one_agent(lab):
     lab.await_online("ada")
     assert "another agent is using" in refusal("agent", "serve", "--state", state, code=2)
     assert [row["host"] for row in lab.rows("devices")] == ["ada"]
-    assert "no host matches 'bob'" in refusal(
-        "collector", "query", "--host", "bob", "--data", lab.data, code=2
-    )
+    assert "no host matches 'bob'" in lab.refusal("query", "--host", "bob")
 
 
 def test_a_query_never_creates_a_store(tmp_path):

@@ -7,8 +7,8 @@ import urllib.request
 import pytest
 
 from tests.support.browser import browsing, tour
-from tests.support.peers import ScriptedAgent
 from tests.support.processes import command, free_port
+from tests.support.scripted import ScriptedAgent
 from tests.support.stores import Store, run, target
 
 MARKUP = "</title><img src=x onerror=alert(1)><script>alert(2)</script>\"'"

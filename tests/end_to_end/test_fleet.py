@@ -8,9 +8,8 @@ import psutil
 import pytest
 
 from tests.support.drivers import FAULTY
-from tests.support.processes import PATIENCE_S, command, eventually, refusal
+from tests.support.processes import CHEAP, PATIENCE_S, command, eventually, refusal
 
-CHEAP = ("--metric", "launch.roundtrip")
 NAMES = ("ada", "bo", "cy")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.drivers import POCL, installed
-from tests.support.processes import BIN, command, refusal
+from tests.support.processes import BIN, command
 
 TABLE = "time,host,model,driver,metric,value,unit\n" + "".join(
     f"2026-03-{day:02},n,X,{1 + (day > 6)},a.b,{100 - 9 * (day > 6) + day % 3 / 10},GB/s\n"
@@ -25,9 +25,7 @@ def test_import_gate_ack_note_and_export(lab, tmp_path, served):
         lab.serve()
     (tmp_path / "in.csv").write_text(TABLE)
     (tmp_path / "bad.csv").write_text(TABLE + "soon,n,X,2,a.b,1,GB/s\n")
-    assert "bad.csv: line 14" in refusal(
-        "collector", "import", tmp_path / "bad.csv", "--data", lab.data, code=2
-    )
+    assert "bad.csv: line 14" in lab.refusal("import", tmp_path / "bad.csv")
     assert "12 results in 12 runs" in lab.collector("import", tmp_path / "in.csv").stderr
     shut = gate("regressions")
     assert (shut.returncode, shut.stderr) == (1, "collector: the gate is shut: 1 regressed\n")

@@ -10,8 +10,8 @@ from clfleet_agent.cli import agent
 from clfleet_collector import api
 from clfleet_collector.cli.main import collector
 from clfleet_proto.errors import BadInput
-from tests.support.peers import ScriptedAgent
 from tests.support.processes import command
+from tests.support.scripted import ScriptedAgent
 from tests.support.stores import Store, run, target
 
 DOCS = Path(__file__).parents[2] / "docs"

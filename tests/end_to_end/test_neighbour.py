@@ -9,11 +9,9 @@ import psutil
 import pytest
 
 from tests.support.drivers import POCL, installed
-from tests.support.processes import PATIENCE_S, command, eventually, free_port
+from tests.support.processes import CHEAP, PATIENCE_S, command, eventually, free_port
 
 pytestmark = pytest.mark.heavy
-
-CHEAP = ("--metric", "launch.roundtrip")
 
 
 def start(lab, *words):

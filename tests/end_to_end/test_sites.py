@@ -50,15 +50,6 @@ def test_sites_publish_what_is_new_and_are_queried_as_one(tmp_path, monkeypatch)
     assert {row["host"] for row in rows("results")} == {"oslo/node1"}
 
 
-def test_pruning_takes_old_samples_and_nothing_else(lab):
-    with Store(lab.data) as store:
-        store.add("a", *nights("A", 100, [400, 380, 2]))
-    before = lab.rows("results")
-    assert "of 2 results" in lab.collector("prune", "--samples-before", "52w").stderr
-    assert lab.rows("results") == before
-    assert lab.rows("sql", "SELECT run_id FROM samples") == [{"run_id": before[-1]["run_id"]}]
-
-
 def test_a_run_that_two_sites_hold_counts_once(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     both = nights("A", 100, [5, 4])

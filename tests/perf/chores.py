@@ -1,18 +1,20 @@
 """The commands that change or copy a store, once each: python -m tests.perf.chores [SHAPE...]
 
-With 100 million results it takes half an hour, and 25 GB of disk.
+With 100 million results it takes half an hour, and 30 GB of disk.
 """
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
-import time
-from pathlib import Path
+from functools import partial
 
-from tests.perf.scale import benchmark, peak_gb
-from tests.support.peers import Webhook
+from clfleet_collector import api
+from tests.perf.shapes import benchmark
+from tests.perf.sizes import peak_gb
+from tests.perf.timing import timed
+from tests.support.scripted import ScriptedAgent
+from tests.support.webhook import Webhook
 
 # On a restored copy, since some cannot be undone.
 CHANGES = (
@@ -46,27 +48,27 @@ def size(folder):
     return f"{sum(file.stat().st_size for file in folder.rglob('*') if file.is_file()) / 1e6:,.1f}"
 
 
-def measure(lab, scratch):
-    found, scratch = {}, Path(scratch)
+def measure(lab):
+    found, scratch = {}, lab.folder
+    call = partial(
+        subprocess.run,
+        stdout=subprocess.PIPE,
+        check=True,
+        timeout=_PATIENCE_S,
+        cwd=scratch,
+        env=os.environ | {"XDG_CACHE_HOME": str(scratch)},
+    )
 
-    def once(command, remark="", **given):
-        words = ["collector", *shlex.split(command.format(**given)), f"--data={lab.data}"]
-        began, environment = time.perf_counter(), os.environ | {"XDG_CACHE_HOME": str(scratch)}
-        subprocess.run(
-            words,
-            stdout=subprocess.PIPE,
-            check=True,
-            timeout=_PATIENCE_S,
-            cwd=scratch,
-            env=environment,
-        )
-        found[command + remark] = taken = f"{time.perf_counter() - began:.2f}"
-        print(f"{command}{remark}: {taken} s", file=sys.stderr)
+    def clock(name, work, *arguments, **options):
+        found[name] = f"{timed(work, *arguments, **options)[1]:.2f}"
+        print(f"{name}: {found[name]} s", file=sys.stderr)
+
+    def once(command, remark="", data=None, **given):
+        words = shlex.split(command.format(**given))
+        clock(command + remark, call, ["collector", *words, f"--data={data or lab.data}"])
 
     def serve():
-        began = time.perf_counter()
-        lab.serve()
-        found["serve, until it is ready"] = f"{time.perf_counter() - began:.2f}"
+        clock("serve, until it is ready", lab.serve)
         lab.collector("query", "regressions")
 
     serve()
@@ -78,8 +80,6 @@ def measure(lab, scratch):
     found["what was published, MB"] = size(shared)
     for remark in ("", ", with nothing new"):
         once("query regressions --sites shared", remark)
-    for folder in (shared, scratch / "clfleet"):
-        shutil.rmtree(folder)
     once("backup all.tar")
     found["the daemon's peak memory so far, GB"] = f"{peak_gb(lab.daemon.pid):.2f}"
     lab.stop()
@@ -87,6 +87,14 @@ def measure(lab, scratch):
     once("restore all.tar")
     (scratch / "all.tar").unlink()
     serve()
+    once("login {string}", data="laptop", string=lab.invite("--role", "viewer"))
+    once("logout", data="laptop")
+    agent = ScriptedAgent(lab, "ada", baseline=False).connect()
+    once("run --host ada", ", which answers at once")
+    clock("API run, likewise", api.connect(lab.data).run, host="ada")
+    agent.leave()
+    once("publish shared --site oslo", ", with those two runs")
+    once("query regressions --sites shared", ", with those two runs")
     # A further host, which slows down so that there is a finding to acknowledge.
     rows = (f"2026-12-{10 + n},spare,Model 0,550.10,own.copy,{9 - n // 9},GB/s" for n in range(12))
     (scratch / "one.csv").write_text("\n".join(["time,host,model,driver,metric,value,unit", *rows]))
@@ -94,6 +102,8 @@ def measure(lab, scratch):
     for command in CHANGES:
         once(command, hook=hook.url)
     lab.stop()
+    for remark in (", cold", ""):
+        once("run --local --force --metric launch.roundtrip", remark)
     return found
 
 

@@ -1,14 +1,11 @@
 """A real agent's memory and open files over many jobs: python -m tests.perf.endurance [JOBS]"""
 
-import contextlib
 import sys
-import tempfile
-from pathlib import Path
 
 import psutil
 
 from clfleet_collector import api
-from tests.support.processes import Lab
+from tests.support.processes import temporary_lab
 
 
 def main(lab, jobs=1000):
@@ -30,5 +27,5 @@ def main(lab, jobs=1000):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Lab(Path(folder))) as made:
+    with temporary_lab() as made:
         main(made, *sys.argv[1:])

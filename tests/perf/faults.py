@@ -102,12 +102,11 @@ def main(folder, faults):
     lab = Lab(folder)
     ordeal = LongOrdeal(lab, signals, ["ada", "bo", "cy"], seed=2)
     try:
-        pprint.pp(ordeal.endure(faults))
-        print(
-            "seconds to notice a frozen agent and a frozen collector:", ordeal.time_frozen_peers()
-        )
+        with lab:
+            pprint.pp(ordeal.endure(faults))
+            frozen = ordeal.time_frozen_peers()
+            print("seconds to notice a frozen agent and a frozen collector:", frozen)
     finally:
-        lab.close()
         shell(f"umount -l {' '.join(map(str, ordeal.disks))}")
 
 

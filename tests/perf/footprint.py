@@ -1,15 +1,13 @@
 """An idle agent's cost, and commands from start to exit: python -m tests.perf.footprint"""
 
-import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
-from statistics import median
 
 import psutil
 from tabulate import tabulate
 
-from tests.support.processes import Lab, command
+from tests.perf.timing import typical
+from tests.support.processes import command, temporary_lab
 
 IDLE_S = 60
 QUERIES = [
@@ -18,17 +16,8 @@ QUERIES = [
 ]
 
 
-def median_s(*words):
-    taken = []
-    for _ in range(7):
-        began = time.perf_counter()
-        command(*words)
-        taken.append(time.perf_counter() - began)
-    return median(taken)
-
-
 def query_times(lab):
-    return [median_s("collector", "query", *words, "--data", lab.data) for words in QUERIES]
+    return [typical(lab.collector, "query", *words) for words in QUERIES]
 
 
 def main(lab):
@@ -49,10 +38,11 @@ def main(lab):
     served = query_times(lab)
     lab.stop()
     rows = zip((words[0] for words in QUERIES), served, query_times(lab), strict=True)
-    print(tabulate(rows, ("seconds", "through the daemon", "without it"), floatfmt=".2f"))
-    print(f"--help: {median_s('collector', '--help'):.2f} s, {median_s('agent', '--help'):.2f} s")
+    print(tabulate(rows, ("seconds", "through the daemon", "without it"), disable_numparse=True))
+    for name in ("collector", "agent"):
+        print(f"{name} --help: {typical(command, name, '--help')} s")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as made:
+    with temporary_lab() as made:
         main(made)

@@ -1,15 +1,16 @@
 """Importing 350,000 rows of three shapes, and judging them: python -m tests.perf.imports"""
 
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
 from clfleet_proto.table import iso_time
+from tests.perf.timing import timed
 from tests.support.processes import command
-from tests.support.rollouts import DAY_MS, START_MS, Scenario
+from tests.support.rollouts import START_MS, Scenario
+from tests.support.stores import DAY_MS
 
 SHAPES = {
     "100 hosts, 100 metrics, 35 runs": Scenario(50, 50, metrics=100, before=15, after=20, waves=5),
@@ -33,9 +34,7 @@ def write_table(scenario, file):
 
 def main(folder):
     def seconds(store, *words):
-        began = time.perf_counter()
-        command("collector", *words, "--data", folder / store)
-        return time.perf_counter() - began
+        return timed(command, "collector", *words, "--data", folder / store)[1]
 
     rows = []
     for number, (name, scenario) in enumerate(SHAPES.items()):

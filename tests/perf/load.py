@@ -4,15 +4,12 @@ The agents share the machine's cores with the collector. It gives up after fifte
 """
 
 import asyncio
-import contextlib
 import gc
 import os
 import random
 import resource
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
 import click
 import psutil
@@ -20,10 +17,11 @@ import psutil
 from clfleet_collector import api
 from clfleet_proto.v1.admin_pb2 import JobRequest, Selector
 from clfleet_proto.v1.results_pb2 import Plan
-from tests.perf.scale import disk
+from tests.perf.sizes import disk
+from tests.perf.timing import timed
 from tests.support import histories
 from tests.support.crowd import METRICS, Agent, enrol
-from tests.support.processes import Lab
+from tests.support.processes import temporary_lab
 
 JOB_AGENTS, SENDERS, RUNS_EACH = 1000, 100, 200
 
@@ -85,9 +83,7 @@ class Load:
 
         def meanwhile():
             while command and not self.all_is_stored():
-                started = time.perf_counter()
-                self.lab.collector(*command)
-                times.append(time.perf_counter() - started)
+                times.append(timed(self.lab.collector, *command)[1])
 
         for agent in self.senders:
             agent.measure(RUNS_EACH)
@@ -136,12 +132,12 @@ class Load:
 @click.option("--weeks", default=0, help="Start with so many weeks of 2,000 other devices' runs.")
 def main(agents, weeks):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Lab(Path(folder))) as lab:
+    with temporary_lab() as lab:
         if weeks:
             histories.make(lab.data, 2000, weeks, drivers=12)
         accesses = enrol(lab, agents, lambda n: {"job": str(n < JOB_AGENTS)})
         lab.serve().collector("query", "regressions")
-        asyncio.run(asyncio.wait_for(Load(lab, accesses).run(folder), 900))
+        asyncio.run(asyncio.wait_for(Load(lab, accesses).run(lab.folder), 900))
         lab.stop()
         print(f"bytes a result; a sample: {disk(lab.data)}")
 

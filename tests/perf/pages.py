@@ -4,14 +4,12 @@ With a folder, it leaves a screenshot of each there.
 """
 
 import sys
-import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 
 from tests.support import histories
 from tests.support.browser import browsing, tour
-from tests.support.processes import Lab
+from tests.support.processes import temporary_lab
 
 
 def main(lab, devices=1000, weeks=52, shots=None):
@@ -31,5 +29,5 @@ def main(lab, devices=1000, weeks=52, shots=None):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as made:
+    with temporary_lab() as made:
         main(made, *sys.argv[1:])

@@ -6,11 +6,10 @@ Each stretch of the device's runs is split in half and judged. No verdict should
 import csv
 import io
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.support.stores import Store
+from tests.support.stores import temporary_store
 
 COLUMNS = (
     "time",
@@ -32,7 +31,7 @@ def verdicts(rows, earlier, later):
     writer.writeheader()
     for driver, times in (("a", earlier), ("b", later)):
         writer.writerows(row | {"driver": driver} for row in rows if row["time"] in times)
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with temporary_store() as store:
         store.import_text(text.getvalue())
         return Counter(verdict for (verdict,) in store.ask("regressions", "verdict"))
 

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -13,6 +12,7 @@ from xml.etree import ElementTree
 import click
 from tabulate import tabulate
 
+from tests.perf.timing import timed
 from tests.support.processes import command
 
 # Ours, and the part of clpeak's report whose best value is its rival.
@@ -32,11 +32,6 @@ UNRIVALLED = (
 )
 # Timed by the host's clock, or bound by the host.
 HOST_SIDE = ("transfer.", "handover.", "launch.", "compile.", "context.", "structs.")
-
-
-def timed(work):
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
 
 
 def run_clfleet(icd, folder, profile):
@@ -87,22 +82,22 @@ def span_pct(runs, metrics):
 def main(icd, runs, clpeak_runs, program, with_c):
     seconds, ours, theirs, bests, in_c = defaultdict(list), [], [], [], []
 
-    def clocked(name, work):
-        outcome, taken = timed(work)
+    def clocked(name, work, *arguments):
+        outcome, taken = timed(work, *arguments)
         seconds[name].append(taken)
         return outcome
 
     for profile in ("quick", "standard"):
         with tempfile.TemporaryDirectory() as folder:
-            clocked(f"{profile}, cold", lambda: run_clfleet(icd, folder, profile))  # noqa: B023
+            clocked(f"{profile}, cold", run_clfleet, icd, folder, profile)
             for turn in range(runs):
-                values = clocked(profile, lambda: run_clfleet(icd, folder, profile))  # noqa: B023
+                values = clocked(profile, run_clfleet, icd, folder, profile)
                 if profile == "quick":
                     continue
                 ours.append(values)
                 in_c += [run_c(folder)] if with_c else []
                 if turn < clpeak_runs:
-                    values, best = clocked("clpeak", lambda: run_clpeak(program, icd, folder))
+                    values, best = clocked("clpeak", run_clpeak, program, icd, folder)
                     theirs.append(values)
                     bests.append(best)
 

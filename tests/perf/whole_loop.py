@@ -6,13 +6,10 @@ that is otherwise idle.
 
 import shutil
 import sys
-import tempfile
 import time
-from contextlib import closing
-from pathlib import Path
 
-from tests.support.peers import Webhook
-from tests.support.processes import Lab, eventually
+from tests.support.processes import eventually, temporary_lab
+from tests.support.webhook import Webhook
 
 AFTERWARDS_S = 90
 
@@ -35,5 +32,5 @@ def main(lab, old, new):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, closing(Lab(Path(folder))) as made:
+    with temporary_lab() as made:
         main(made, *sys.argv[1:])

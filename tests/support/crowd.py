@@ -16,7 +16,7 @@ from clfleet_proto import channels
 from clfleet_proto.v1.fleet_pb2 import AgentMessage, Hello, Upload
 from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
 from clfleet_proto.v1.results_pb2 import Catalog, Inventory, MetricInfo
-from tests.support.peers import now
+from tests.support.scripted import now
 from tests.support.stores import Store, run, target
 
 METRICS = [name for name, b in suite.built_in().items() if b.profile != "full"]

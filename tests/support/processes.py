@@ -5,11 +5,15 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
 PATIENCE_S = int(os.environ.get("TEST_PATIENCE_S", "500"))
+CHEAP = ("--metric", "launch.roundtrip")
 
 
 def command(*words, check=True, env=None, stdin=None, bin=BIN):
@@ -56,15 +60,19 @@ def free_port(but=""):
 
 
 class Lab:
-    """A collector and its agents on loopback. `close` ends every process that it started."""
+    """A collector and its agents on loopback. Every process that it started ends with it."""
 
     def __init__(self, folder):
+        folder.mkdir(exist_ok=True)
         self.folder = folder
         self.data = folder / "data"
         self.address = f"127.0.0.1:{free_port()}"
         self.processes = []
         self.closers = []
         self.daemon = None
+
+    def __enter__(self):
+        return self
 
     def start(self, name, *words, env=None, before=()):
         with (
@@ -99,6 +107,22 @@ class Lab:
 
     def collector(self, *words, **options):
         return command("collector", *words, "--data", self.data, **options)
+
+    def refusal(self, *words, code=2, **options):
+        return refusal("collector", *words, "--data", self.data, code=code, **options)
+
+    def dashboard(self):
+        """A function from a path to its page."""
+        site, _, token = self.collector("dashboard").stdout.strip().partition("/?token=")
+
+        def fetch(path):
+            request = urllib.request.Request(
+                site + path, None, {"Authorization": f"Bearer {token}"}
+            )
+            with urllib.request.urlopen(request, timeout=PATIENCE_S) as response:
+                return response.read().decode()
+
+        return fetch
 
     def run(self, *words, **options):
         """Forced, since other tests are using the CPU."""
@@ -135,7 +159,7 @@ class Lab:
             )
         )
 
-    def close(self):
+    def __exit__(self, *_):
         for close in self.closers:
             close()
         for process in self.processes:
@@ -143,3 +167,9 @@ class Lab:
             process.wait()
         for log in self.folder.glob("*.err"):
             assert "Traceback" not in log.read_text(), log.read_text()
+
+
+@contextmanager
+def temporary_lab():
+    with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
+        yield lab

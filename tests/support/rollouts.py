@@ -9,8 +9,8 @@ import numpy as np
 from clfleet_collector.analysis.contrasts import across_changes
 from clfleet_collector.analysis.history import OK, History, Results, Runs
 from clfleet_collector.analysis.verdicts import judge
+from tests.support.stores import DAY_MS
 
-DAY_MS = 86_400_000
 START_MS = 1_767_225_600_000
 
 

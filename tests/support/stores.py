@@ -4,6 +4,7 @@ import itertools
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 from clfleet_collector.curation import importing
@@ -108,3 +109,9 @@ class Store:
         request = QueryRequest(name=name, selector=Selector(**selector), **given)
         records = answer(request, self.connection.cursor(), self.folder, {}).records()
         return [tuple(record[c] for c in columns) for record in records] if columns else records
+
+
+@contextmanager
+def temporary_store():
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+        yield store

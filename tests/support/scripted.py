@@ -1,7 +1,5 @@
-"""The collector's peers, played by the tests over real sockets: agents, and a webhook."""
+"""An agent played by the tests, over a real socket."""
 
-import http.server
-import json
 import queue
 import random
 import threading
@@ -97,30 +95,3 @@ class ScriptedAgent:
             made.started.CopyFrom(now())
             self.send(upload=Upload(run=made, sent=now()))
         self._last_runs[self._sent] = job.id
-
-
-class Webhook(http.server.ThreadingHTTPServer):
-    """Answers with each of `refusals` first."""
-
-    def __init__(self, lab, refusals=()):
-        self.alerts, self.refusals = [], list(refusals)
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/s3cret"
-        threading.Thread(target=self.serve_forever, args=(0.05,)).start()
-        lab.closers += [self.shutdown, self.server_close]
-
-    def of(self, kind):
-        return [alert for alert in self.alerts if alert.get("kind") == kind]
-
-
-class _Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.refusals.pop(0) if self.server.refusals else 200
-        self.server.alerts += [alert] * (status == 200)
-        self.send_response(status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
