@@ -50,6 +50,27 @@ def test_sites_publish_what_is_new_and_are_queried_as_one(tmp_path, monkeypatch)
     assert {row["host"] for row in rows("results")} == {"oslo/node1"}
 
 
+def test_many_small_files_lose_no_note_and_a_damaged_one_is_named(lab, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(lab.folder / "cache"))
+    shared = lab.folder / "shared"
+    for day in (90, 50, 10):
+        with Store(lab.data) as store:
+            store.add("node1", *nights("A", 100, [day]))
+        lab.collector("note", "node1", f"note {day}")
+        publishing.publish(store.folder, shared, "oslo")
+    file = sorted(shared.rglob("*.parquet"))[-1]
+    file.write_bytes(file.read_bytes()[:-9])
+    assert str(file) in refusal("collector", "query", "--sites", shared, code=2)
+    file.unlink()
+    publishing.publish(store.folder, shared, "oslo")
+    for _ in ("after the error", "afresh"):
+        sites = api.Collector(gathering.gathered(shared, lambda _: None))
+        assert len(sites.results()) == 3
+        notes = sites.sql("SELECT text FROM notes ORDER BY time")
+        assert [row["text"] for row in notes] == ["note 90", "note 50", "note 10"]
+        shutil.rmtree(lab.folder / "cache")
+
+
 def test_a_run_that_two_sites_hold_counts_once(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     both = nights("A", 100, [5, 4])

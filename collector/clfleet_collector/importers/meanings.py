@@ -56,8 +56,8 @@ def metric(cells: Cells) -> MetricInfo:
     return described
 
 
-def target(cells: Cells, run_cell: str | None, notes_json: str | None) -> Foreign:
-    """`run_cell` is that of one of its rows, if any has one."""
+def target(cells: Cells, run_cell: str | None, note_lists: list[str | None] | None) -> Foreign:
+    """`run_cell` is the first that its rows have. `note_lists` are those in any, as JSON."""
     _require(cells, "host", "model", "driver")
     cells = {name: text.replace("\N{NO-BREAK SPACE}", " ") for name, text in cells.items()}
     # A spreadsheet takes 550.10 for a number, and writes it in its own way.
@@ -68,7 +68,9 @@ def target(cells: Cells, run_cell: str | None, notes_json: str | None) -> Foreig
         about = json.loads(run_cell or "{}")
         told = json_format.ParseDict(about.get("target", {}), Target(), ignore_unknown_fields=True)
         labels = dict(about.get("labels") or {})
-        notes = [Note(**note) for note in json.loads(notes_json or "[]")]
+        notes = dict.fromkeys(
+            Note(**note) for text in note_lists or () for note in json.loads(text or "[]")
+        )
     except (ValueError, TypeError, AttributeError, json_format.ParseError):
         raise BadInput("its run cell is damaged; empty it") from None
     device, driver = told.device, told.driver
@@ -87,6 +89,6 @@ def target(cells: Cells, run_cell: str | None, notes_json: str | None) -> Foreig
     device.type = cells["type"].lower() or device.type or guess
     device.model, device.name = cells["model"], cells["device"] or f"{device.type}0"
     ids = (cells["host_id"], cells["device_id"], cells["driver_id"])
-    foreign = Foreign(told, cells["host"], bool(cells["device"]), ids, labels, notes)
+    foreign = Foreign(told, cells["host"], bool(cells["device"]), ids, labels, list(notes))
     models.Foreign.check(foreign)
     return foreign

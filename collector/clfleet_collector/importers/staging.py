@@ -57,7 +57,7 @@ class _Staging:
         self._make_cells()
         self._refuse_stray_cells()
         self._define_numbers()
-        about = "any_value(run)", "any_value(try(nullif(run->>'notes', '[]')))"
+        about = "arg_min(run, line)", "list(DISTINCT try(run->>'notes')) FILTER (run NOT NULL)"
         if not (targets := self._read_group("target", meanings.target, *about)):
             raise BadInput("it has no rows")
         metrics = self._read_group("metric", meanings.metric)

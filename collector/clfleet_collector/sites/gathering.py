@@ -1,10 +1,11 @@
 """Reading the sites' files into one store, for --sites."""
 
 import hashlib
+import itertools
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from platformdirs import user_cache_path
 
 from clfleet_collector.direct import writing
 from clfleet_collector.folder import DataFolder
+from clfleet_collector.queries.batches import cut
 from clfleet_collector.sites import FILES
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import make_private_folder, try_lock, write_durably
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from clfleet_collector.store.ingest import Ingest
 
 _POLL_S = 0.1
+_BYTES_A_RESULT = 64
 _WITH_SITE = Path(__file__).with_suffix(".sql").read_text()
 
 
@@ -45,24 +48,46 @@ def gathered(shared: Path, on_progress: Callable[[float], None]) -> DataFolder:
         if unread := [name for name in files if name not in read]:
             make_private_folder(folder.path)
             with writing(folder) as ingest:
-                for name in unread:
+                for names in _bundles(shared, unread):
                     on_progress(len(read) / len(files))
-                    _take(ingest, shared, name)
-                    read.add(name)
+                    _take(ingest, shared, names)
+                    read.update(names)
                     write_durably(ledger, "\n".join(sorted(read)).encode())
     return folder
 
 
-def _take(ingest: "Ingest", shared: Path, name: str) -> None:
+def _site(name: str) -> str:
+    return name.partition("/")[0].removeprefix("site=")
+
+
+def _bundles(shared: Path, names: list[str]) -> Iterator[list[str]]:
+    """Small files of one site go together, since an import takes 0.3 s however small it is."""
+    for _, own in itertools.groupby(names, _site):
+        rows = ((name, (shared / name).stat().st_size / _BYTES_A_RESULT) for name in own)
+        yield from map(sorted, cut(rows))
+
+
+def _take(ingest: "Ingest", shared: Path, names: list[str]) -> None:
+    try:
+        _import(ingest, _site(names[0]), [str(shared / name) for name in names])
+    except BadInput:
+        if len(names) == 1:
+            raise
+        # So that the error names the file that is at fault.
+        for name in names:
+            _take(ingest, shared, [name])
+
+
+def _import(ingest: "Ingest", site: str, files: list[str]) -> None:
     from clfleet_collector.curation import importing
 
-    file, site = shared / name, name.partition("/")[0].removeprefix("site=")
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "copy.parquet")
-        parameters = {"site": site, "file": str(file), "copy": str(copy)}
+        parameters = {"site": site, "files": files, "copy": str(copy)}
         try:
             ((rows,),) = ingest.connection.execute(_WITH_SITE, parameters).fetchall()
         except duckdb.Error:
-            raise BadInput(f"{file} is damaged; delete it, and its site writes it again") from None
+            cure = "delete it, and its site writes it again"
+            raise BadInput(f"{files[0]} is damaged; {cure}") from None
         if rows:
-            importing([(str(file), copy)], ImportOptions(), Path(scratch))(ingest)
+            importing([(files[0], copy)], ImportOptions(), Path(scratch))(ingest)

@@ -1,9 +1,9 @@
--- A site's file, made fit for the store of all sites. Two sites may use one name, and so one id, for
+-- A site's files, made fit for the store of all sites. Two sites may use one name, and so one id, for
 -- different machines. But a run that has the same id and values at both, as after a collector was
 -- split by a backup, is one run: counted twice, it would make a verdict look surer than it is.
 COPY (
     WITH published AS NOT MATERIALIZED (
-        FROM read_parquet($file, hive_partitioning = false)
+        FROM read_parquet($files, hive_partitioning = false)
     ), namesakes AS (
         SELECT own_id AS run_id, k.name AS metric, value, true AS is_there
         FROM (SELECT run_key, run_id[strpos(run_id, '/') + 1:] AS own_id FROM store.runs)
