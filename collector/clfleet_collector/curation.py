@@ -48,6 +48,8 @@ def acknowledging(
 ) -> Callable[[Ingest], Table]:
     models.AckRequest.check(request)
     ids = [key.strip().lower() for key in request.findings]
+    # A brief answer has every finding.
+    request.question.brief = True
     inquiry = Inquiry(request.question, connection, folder)
     found = known.acks(inquiry).records() if request.remove and ids else _findings(inquiry)
     if missing := set(ids) - {record["finding"] for record in found}:
