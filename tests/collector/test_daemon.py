@@ -2,6 +2,7 @@
 
 import itertools
 import resource
+import sys
 import time
 import urllib.request
 
@@ -13,6 +14,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from clfleet_collector import api
+from clfleet_collector.folder import DataFolder
 from clfleet_proto import channels
 from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.fleet_pb2 import Progress, Upload
@@ -27,6 +29,36 @@ def test_the_daemon_stops_cleanly_in_the_middle_of_a_review(lab):
     lab.serve().stop()
 
 
+_WITH_ENDLESS_QUERIES = """
+import runpy, sys
+from clfleet_collector.queries import statements
+
+def statement(name, real=statements.statement, **clauses):
+    if name not in ("export", "devices", "marks"):
+        return real(name, **clauses)
+    sys.stderr.write(f"endless {name}\\n")
+    return "SELECT sum(hash(range)) FROM range(1e18::BIGINT)"
+
+statements.statement = statement
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def test_a_long_statement_ends_when_its_reader_goes_or_the_daemon_stops(lab):
+    histories.make(lab.data, devices=2, weeks=2, metrics=2)
+    lab.serve(before=(sys.executable, "-c", _WITH_ENDLESS_QUERIES))
+    export = lab.start("export", "collector", "export", "-", "--data", lab.data)
+    lab.start("query", "collector", "query", "devices", "--data", lab.data)
+    # The third is the daemon's own review.
+    eventually(lambda: lab.log("collector").count("endless ") == 3)
+    (scratch,) = DataFolder(lab.data).scratch.iterdir()
+    export.kill()
+    eventually(lambda: not scratch.exists())
+    lab.stop()
+    assert "Error" not in lab.log("collector")
+
+
 def test_a_reader_that_stops_early_is_no_error(lab):
     histories.make(lab.data, devices=40, weeks=20, samples=False)
     collector = api.connect(lab.serve().data)
@@ -39,10 +71,8 @@ def test_a_reader_that_stops_early_is_no_error(lab):
 
 
 def test_the_daemon_takes_all_the_descriptors_that_it_may(lab):
-    words = ("collector", "serve", "--data", lab.data, "--listen", lab.address)
-    daemon = lab.start("collector", *words, before=("prlimit", "--nofile=256:1024"))
-    eventually(lambda: "ready;" in lab.log("collector"))
-    assert resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE) == (1024, 1024)
+    lab.serve(before=("prlimit", "--nofile=256:1024"))
+    assert resource.prlimit(lab.daemon.pid, resource.RLIMIT_NOFILE) == (1024, 1024)
 
 
 @pytest.mark.parametrize("abuse", ["flood", "oversized"])

@@ -91,10 +91,10 @@ class Lab:
     def log(self, name):
         return (self.folder / f"{name}.err").read_text()
 
-    def serve(self, *options):
+    def serve(self, *options, before=()):
         words = ("collector", "serve", "--data", self.data, "--listen", self.address, *options)
         starts = self.log("collector").count("ready;") if self.daemon else 0
-        self.daemon = self.start("collector", *words)
+        self.daemon = self.start("collector", *words, before=before)
         eventually(
             lambda: self.log("collector").count("ready;") > starts or self.daemon.poll() is not None
         )

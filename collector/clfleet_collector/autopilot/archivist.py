@@ -10,7 +10,7 @@ from clfleet_proto.v1.admin_pb2 import QueryRequest
 
 # A smaller store is judged whole in about the time that a command takes to start.
 _FEWEST_RUNS = 1000
-# The daemon can stop only between turns.
+# Each has only its own models' runs in memory.
 _TURNS = 8
 
 

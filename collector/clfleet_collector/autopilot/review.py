@@ -30,6 +30,7 @@ _CONFIRMING_RUNS, _CONFIRMING_HOSTS = 5, 8
 _PATIENCE_S = 3600
 # It takes at most this share of the time, and looks now and then even if nothing has arrived.
 _DUTY, _LEAST_PAUSE_S, _MOST_PAUSE_S = 0.05, 2, 900
+# Alerts are stored under it, so it has no names of drivers, which can change.
 _EVENT = ("model", "from_driver_id", "to_driver_id")
 _TOLD = (
     "metric",

@@ -2,18 +2,20 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
 from clfleet_collector import curation
 from clfleet_collector.backup import backup
 from clfleet_collector.queries import user_sql
+from clfleet_collector.queries.answer import answer
 from clfleet_collector.queries.export import export
 from clfleet_collector.queries.pages import to_page, to_pages
 from clfleet_collector.service import dispatch, invitations, orders
 from clfleet_collector.service.gate import Context
 from clfleet_collector.service.hub import Hub
+from clfleet_collector.service.reading import interruptibly
 from clfleet_proto import models
 from clfleet_proto.errors import BadInput, Refused
 from clfleet_proto.v1 import admin_pb2 as pb
@@ -40,7 +42,11 @@ class AdminService(AdminServicer):
                     partial(user_sql.run, request.sql, hub.folder.results_file)
                 )
             else:
-                table = await asyncio.to_thread(hub.answer, request, hub.online())
+                # It closes with the table, whose rows stream from it.
+                cursor = hub.cursor()
+                table = await interruptibly(
+                    cursor, partial(answer, request, cursor, hub.folder, hub.online())
+                )
             pages = to_pages(table)
             while page := await asyncio.to_thread(next, pages, None):
                 await context.write(page)
@@ -53,7 +59,9 @@ class AdminService(AdminServicer):
     async def Export(self, request: pb.ExportRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin", "viewer"):
             models.Selector.check(request.selector)
-            await _send(export(self._hub.cursor(), request, self._hub.folder.scratch), context)
+            cursor = self._hub.cursor()
+            chunks = export(cursor, request, self._hub.folder.scratch)
+            await _send(partial(interruptibly, cursor, partial(next, chunks, None)), context)
 
     async def SignIn(self, _: pb.SignInRequest, context: Context) -> pb.SignInLink:
         async with self._gate.admitting(context, "admin", "viewer") as member:
@@ -61,7 +69,8 @@ class AdminService(AdminServicer):
 
     async def Backup(self, _: pb.BackupRequest, context: Context) -> None:  # type: ignore[override]
         async with self._gate.admitting(context, "admin"):
-            await _send(await self._hub.while_still(partial(backup, self._hub.folder)), context)
+            chunks = await self._hub.while_still(partial(backup, self._hub.folder))
+            await _send(partial(asyncio.to_thread, next, chunks, None), context)
 
     async def Manage(self, request: pb.Order, context: Context) -> pb.Page:
         async with self._gate.admitting(context, "admin"):
@@ -117,8 +126,8 @@ class AdminService(AdminServicer):
             return pb.Released()
 
 
-async def _send(chunks: Iterator[bytes], context: Context) -> None:
-    while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
+async def _send(next_chunk: Callable[[], Awaitable[bytes | None]], context: Context) -> None:
+    while (chunk := await next_chunk()) is not None:
         await context.write(pb.Chunk(content=chunk))
 
 

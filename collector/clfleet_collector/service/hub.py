@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import sqlite3
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -12,8 +11,8 @@ from typing import TypeVar
 
 from clfleet_collector.autopilot import messages
 from clfleet_collector.folder import DataFolder
-from clfleet_collector.queries.answer import answer
 from clfleet_collector.service.gate import Gate
+from clfleet_collector.service.reading import interruptibly
 from clfleet_collector.service.writer import Writer
 from clfleet_collector.store.alerts import Alerts
 from clfleet_collector.store.control import ADVERTISED, MOVING_TO, setting
@@ -23,8 +22,7 @@ from clfleet_collector.store.members import Member, Members
 from clfleet_collector.store.results import Connection
 from clfleet_collector.store.stillness import Stillness
 from clfleet_collector.web.sessions import Sessions
-from clfleet_proto.table import Record, Table
-from clfleet_proto.v1.admin_pb2 import QueryRequest
+from clfleet_proto.table import Record
 from clfleet_proto.v1.fleet_pb2 import CollectorMessage, Lineage, Progress
 
 log = logging.getLogger(__name__)
@@ -53,7 +51,6 @@ class Hub:
     ) -> None:
         self.folder = folder
         self._results = results
-        self._one_cursor_at_a_time = threading.Lock()
         self.control = control
         self.writer = Writer(Ingest(results.cursor()))
         self.stillness = Stillness(self.writer.ingest.connection, folder.results_file)
@@ -79,16 +76,10 @@ class Hub:
         self.has_autopilot = False
 
     def cursor(self) -> Connection:
-        """From any thread. A connection refuses a call that comes during another."""
-        with self._one_cursor_at_a_time:
-            return self._results.cursor()
+        return self._results.cursor()
 
     def online(self) -> dict[str, Progress]:
         return {member_id: session.progress for member_id, session in self.sessions.items()}
-
-    def answer(self, request: QueryRequest, online: Mapping[str, Progress]) -> Table:
-        """From any thread. The cursor closes with the table, whose rows stream from it."""
-        return answer(request, self.cursor(), self.folder, online)
 
     def addresses(self) -> list[str]:
         return [a for name in (ADVERTISED, MOVING_TO) if (a := setting(self.control, name))]
@@ -100,12 +91,13 @@ class Hub:
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         """Query the results beside the writer, and off the event loop."""
+        cursor = self.cursor()
 
-        def with_cursor() -> T:
-            with self.cursor() as cursor:
+        def then_close() -> T:
+            with cursor:
                 return work(cursor)
 
-        return await asyncio.to_thread(with_cursor)
+        return await interruptibly(cursor, then_close)
 
     async def write(self, work: Callable[[Ingest], T]) -> T:
         """An admin's change."""

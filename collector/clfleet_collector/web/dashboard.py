@@ -14,9 +14,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from clfleet_collector.queries.answer import answer
 from clfleet_collector.selecting import selector_of
 from clfleet_collector.service.authority import Authority
 from clfleet_collector.service.hub import Hub
+from clfleet_collector.store.results import Connection
 from clfleet_collector.web.rendering import templates
 from clfleet_collector.web.views import PAGES, Attention, Views
 from clfleet_proto import models
@@ -68,11 +70,11 @@ class _Site:
         attention, online = Attention(self._hub.verdicts, self._hub.outliers), self._hub.online()
         given = {name: query.getlist(name) for name in query}
 
-        def ask(question: QueryRequest) -> list[Record]:
-            models.QueryRequest.check(question)
-            return self._hub.answer(question, online).records()
+        def draw(cursor: Connection) -> Response:
+            def ask(question: QueryRequest) -> list[Record]:
+                models.QueryRequest.check(question)
+                return answer(question, cursor, self._hub.folder, online).records()
 
-        def draw() -> Response:
             try:
                 key, _, value = filters.get("label", "").partition("=")
                 selector = selector_of(filters | ({"label": {key: value}} if key else {}))
@@ -82,7 +84,7 @@ class _Site:
             return _html("page", 200, **context, **about, error="")
 
         async with self._turns:
-            return await asyncio.to_thread(draw)
+            return await self._hub.read(draw)
 
     async def form(self, request: Request) -> Response:
         body = b""
