@@ -19,15 +19,17 @@ apt_install() {
         -o DPkg::Lock::Timeout=600 "$@" >/dev/null
 }
 
+is_new_enough() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null; }
+
 find_python() {
     local python
-    for python in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
-        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    for python in ${PYTHON:-python3 python3.15}; do
+        if is_new_enough "$python"; then
             echo "$python"
             return
         fi
     done
-    die "needs Python 3.11 or later; install it, or name it in PYTHON"
+    die "needs Python 3.15 or later; install it, or name it in PYTHON"
 }
 
 # ensure_environment EXTRAS: .venv with this checkout installed in it, and on PATH.
@@ -36,7 +38,7 @@ ensure_environment() {
     wanted="$checkout $(cksum <"$checkout/pyproject.toml")"
     if [[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
         if [[ $(head -n 1 "$venv/bin/pip" 2>/dev/null) != *"$venv"* ]] ||
-            ! "$venv/bin/python" -c '' 2>/dev/null; then
+            ! is_new_enough "$venv/bin/python"; then
             python=$(find_python) || exit
             if ! "$python" -c 'import ensurepip' 2>/dev/null && command -v apt-get >/dev/null; then
                 say "installing the distribution's python3-venv, which this Python lacks"

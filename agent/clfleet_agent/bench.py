@@ -50,7 +50,7 @@ class Bench:
     runs: list[Run] = field(default_factory=list)
 
     @classmethod
-    def on(cls, state: State, name: str | None, file: Path | None) -> "Bench":
+    def on(cls, state: State, name: str | None, file: Path | None) -> Bench:
         if file:
             require_place_for(file)
         if not name and (member := state.membership()):

@@ -2,22 +2,28 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
+lazy import signal
+lazy import socket
 
 import click
 
 from clfleet_proto.console import entry, options
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEVICE_TYPES
+lazy from clfleet_agent import daemon, lineage, neighbours, reports
+lazy from clfleet_agent.bench import Bench, Filter
+lazy from clfleet_agent.discovery import Discovery
+lazy from clfleet_agent.linux.processes import die_with_parent
+lazy from clfleet_agent.state import State
+lazy from clfleet_agent.workers import Workers
+lazy from clfleet_proto import joinstring, membership
+lazy from clfleet_proto.addresses import Address
+lazy from clfleet_proto.files import make_private_folder
 
-if TYPE_CHECKING:
-    from clfleet_agent.discovery import Discovery
-    from clfleet_agent.state import State
 
-
-def _state(context: click.Context, _: click.Parameter, folder: Path | None) -> "State":
-    from clfleet_agent.state import State
-
+def _state(context: click.Context, _: click.Parameter, folder: Path | None) -> State:
     return State.at(options.inherited(context, "state", folder))
 
 
@@ -28,10 +34,7 @@ _STATE = {
 state_option = click.option("--state", callback=_state, **_STATE)  # type: ignore[arg-type]
 
 
-def _discovery(state: "State", icds: Sequence[Path], labels: Sequence[str]) -> "Discovery":
-    from clfleet_agent.discovery import Discovery
-    from clfleet_agent.workers import Workers
-
+def _discovery(state: State, icds: Sequence[Path], labels: Sequence[str]) -> Discovery:
     options.require_labels_to_fit(icds, labels)
     return Discovery(Workers(state.cache_folder), icds, labels)
 
@@ -45,12 +48,8 @@ def agent(state: Path | None) -> None:
 
 @agent.command(epilog="Example: agent devices --format json")
 @options.together(state_option, options.drivers, options.output_format)
-def devices(state: "State", icds: Sequence[Path], driver_labels: Sequence[str], form: str) -> None:
+def devices(state: State, icds: Sequence[Path], driver_labels: Sequence[str], form: str) -> None:
     """List the devices that work, and for each broken driver the cause and the cure."""
-    import asyncio
-
-    from clfleet_agent import reports
-
     machine = asyncio.run(_discovery(state, icds, driver_labels).survey(exercise=True))
     reports.print_devices(machine, form)
 
@@ -67,13 +66,8 @@ def devices(state: "State", icds: Sequence[Path], driver_labels: Sequence[str], 
     help="Also save the runs, with their raw samples: as CSV if the name ends in .csv, else JSON.",
 )
 @click.option("--list", "list_only", is_flag=True, help="Describe the metrics, and measure none.")
-def bench(state: "State", form: str, list_only: bool, **given: Any) -> None:
+def bench(state: State, form: str, list_only: bool, **given: Any) -> None:
     """Measure here, with no collector."""
-    import asyncio
-
-    from clfleet_agent import reports
-    from clfleet_agent.bench import Bench, Filter
-
     discovery = _discovery(state, given["icds"], given["driver_labels"])
     if list_only:
         reports.print_metrics(asyncio.run(discovery.describe())[0], form)
@@ -98,19 +92,13 @@ def bench(state: "State", form: str, list_only: bool, **given: Any) -> None:
 @click.option("--force", is_flag=True, help="Join although already joined, as a new host.")
 def join(
     join_string: Sequence[str],
-    state: "State",
+    state: State,
     name: str | None,
     labels: dict[str, str],
     no_baseline: bool,
     force: bool,
 ) -> None:
     """Join a fleet, with a string from `collector invite` (or - to read it from the input)."""
-    import socket
-
-    from clfleet_agent import lineage
-    from clfleet_proto import joinstring, membership
-    from clfleet_proto.files import make_private_folder
-
     access = joinstring.decode(options.pasted(join_string))
     make_private_folder(state.folder)
     with state.lock():
@@ -149,15 +137,8 @@ def join(
 @options.duration("--settle", "20s", "How long a changed driver's files must rest to count.")
 @click.option("--collector", metavar="HOST:PORT", help="Where the collector has moved to.")
 @click.option("--attached", is_flag=True, hidden=True, help="For `collector run --local`.")
-def serve(state: "State", attached: bool, **given: Any) -> None:
+def serve(state: State, attached: bool, **given: Any) -> None:
     """Stay connected to the collector, and run its jobs when no one else needs the machine."""
-    import asyncio
-    import signal
-
-    from clfleet_agent import daemon
-    from clfleet_agent.linux.processes import die_with_parent
-    from clfleet_proto.addresses import Address
-
     if attached:
         die_with_parent(signal.SIGTERM)
     entry.log_to_stderr(quiet=attached)
@@ -171,9 +152,7 @@ def serve(state: "State", attached: bool, **given: Any) -> None:
         asyncio.run(daemon.serve(state, member, discovery, manners))
 
 
-def _serving_state(context: click.Context, _: click.Parameter, folder: Path | None) -> "State":
-    from clfleet_agent.state import State
-
+def _serving_state(context: click.Context, _: click.Parameter, folder: Path | None) -> State:
     state = State.serving(options.inherited(context, "state", folder))
     if not state.membership():
         raise BadInput(f"no agent has joined from {state.folder}; give its --state")
@@ -187,16 +166,14 @@ serving_state_option = click.option("--state", callback=_serving_state, **_STATE
 @click.argument("why", nargs=-1)
 @options.duration("--for", "0s", "Then resume by itself. 0s is until `agent resume`.")
 @serving_state_option
-def pause(why: Sequence[str], state: "State", **given: Any) -> None:
+def pause(why: Sequence[str], state: State, **given: Any) -> None:
     """Stop measuring on this machine, at once and even if an admin forces a job."""
-    from clfleet_agent import neighbours
-
     entry.say(f"The agent is {neighbours.pause(state, ' '.join(why), given['for'])}.")
 
 
 @agent.command(epilog="Example: agent resume")
 @serving_state_option
-def resume(state: "State") -> None:
+def resume(state: State) -> None:
     """End a pause."""
     state.pause_file.unlink(missing_ok=True)
     entry.say("The agent takes jobs again.")

@@ -70,7 +70,7 @@ class Spool:
             run = Run.FromString(gzip.decompress(file.read_bytes()))
             if run.sequence == sequence_of(file):
                 return run
-        except (gzip.BadGzipFile, EOFError, zlib.error, DecodeError):
+        except gzip.BadGzipFile, EOFError, zlib.error, DecodeError:
             pass
         log.error("%s is damaged, and is set aside", file.rename(file.with_suffix(_DAMAGED)))
         return None

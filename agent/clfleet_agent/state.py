@@ -21,12 +21,12 @@ class State:
     folder: Path
 
     @classmethod
-    def at(cls, folder: Path | None) -> "State":
+    def at(cls, folder: Path | None) -> State:
         """The default has the hostname in it, since the nodes of a cluster share a home folder."""
         return cls((folder or user_state_path("clfleet") / socket.gethostname()).absolute())
 
     @classmethod
-    def serving(cls, folder: Path | None) -> "State":
+    def serving(cls, folder: Path | None) -> State:
         """As `at`, but the machine's system service goes before the user's own folder."""
         return cls.at(folder or (SYSTEM_FOLDER if os.path.lexists(SYSTEM_FOLDER) else None))
 

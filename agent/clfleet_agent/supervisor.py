@@ -10,7 +10,7 @@ from clfleet_proto.v1.results_pb2 import MetricInfo, Result, Status
 from clfleet_proto.v1.worker_pb2 import WorkerEvent, WorkerRequest
 
 # Told the fraction done, and what is going on.
-OnProgress = Callable[[float, str], None]
+type OnProgress = Callable[[float, str], None]
 
 # A device that hangs this often with nothing verified in between is not worth hours of time-outs.
 _MAX_HANGS_IN_A_ROW = 3

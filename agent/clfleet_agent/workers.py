@@ -103,7 +103,7 @@ class Workers:
 
     def prune_caches(self) -> None:
         """Drop litter, the caches of drivers long gone, and any that has grown out of bounds."""
-        for file in [file for kind in _LITTER for file in self.cache_folder.glob(f"*/{kind}")]:
+        for file in [*self.cache_folder.glob(f"*/{kind}") for kind in _LITTER]:
             # A younger one may be another worker's, in use.
             with contextlib.suppress(OSError):
                 if time.time() - file.stat().st_mtime > self.step_timeout_s:

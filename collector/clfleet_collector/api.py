@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Any, Literal, Unpack
+
+lazy import pandas
 
 from clfleet_collector import client
 from clfleet_collector.briefs import listed
@@ -15,9 +17,8 @@ from clfleet_proto.table import Record, Table
 from clfleet_proto.v1.admin_pb2 import JobRequest, QueryRequest, Submitted, Task
 from clfleet_proto.v1.results_pb2 import Plan
 from clfleet_proto.vocabulary import BAD_VERDICTS, VERDICTS
-
-if TYPE_CHECKING:
-    from clfleet_collector.remote import Remote
+lazy from clfleet_collector.following import follow
+lazy from clfleet_collector.remote import Remote
 
 _TIMES = ("time", "since", "changed", "created", "ended", "last_run")
 
@@ -31,8 +32,6 @@ class Rows(list[Record]):
 
     def to_pandas(self) -> Any:
         """With its times as times. Needs pandas."""
-        import pandas
-
         frame = pandas.DataFrame(self, columns=self.columns)
         for name in set(_TIMES) & set(self.columns):
             frame[name] = pandas.to_datetime(frame[name], utc=True, format="ISO8601")
@@ -139,9 +138,8 @@ class Collector:
         self, job_id: str, wait_offline_s: float, meanwhile: Callable[[], None] = lambda: None
     ) -> list[Task]:
         """Shows progress on standard error, and returns each host's last state."""
-        from clfleet_collector.following import follow
 
-        def reach() -> "Remote":
+        def reach() -> Remote:
             if remote := client.running(self.folder):
                 return remote
             raise Unreachable(f"no collector serves {self.folder.path}; start `collector serve`")

@@ -76,7 +76,7 @@ def restore(file: Path, folder: DataFolder) -> None:
                         wanted.touch(mode=0o600)
                         with wanted.open("wb") as out:
                             shutil.copyfileobj(archive.extractfile(wanted.name) or BytesIO(), out)
-        except (tarfile.TarError, KeyError, EOFError):
+        except tarfile.TarError, KeyError, EOFError:
             raise BadInput(f"{file} is no backup of a collector, or is cut short") from None
         open_control(copy.control_file).close()
         open_for_writing(copy.results_file).close()

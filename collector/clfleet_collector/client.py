@@ -4,33 +4,26 @@ DuckDB allows one process, hence the two ways. Each imports only its own half of
 """
 
 import time
-from typing import TYPE_CHECKING
 
 from clfleet_collector.folder import DataFolder
 from clfleet_proto import membership
 from clfleet_proto.errors import BadInput, Unreachable
 from clfleet_proto.files import make_private_folder
-
-if TYPE_CHECKING:
-    from clfleet_collector.direct import Direct
-    from clfleet_collector.remote import Remote
+lazy from clfleet_collector.direct import Direct, try_direct
+lazy from clfleet_collector.remote import Remote
 
 # A daemon that is starting may have a long log to replay, or a migration to make.
 _START_PATIENCE_S = 120
 _POLL_S = 0.05
 
 
-def running(folder: DataFolder) -> "Remote | None":
+def running(folder: DataFolder) -> Remote | None:
     """The collector that the folder is logged in to, or that serves it."""
     if login := membership.load(folder.login_file):
-        from clfleet_collector.remote import Remote
-
         return Remote(login.access)
     deadline = time.monotonic() + _START_PATIENCE_S
     while folder.is_served():
         if endpoint := folder.endpoint():
-            from clfleet_collector.remote import Remote
-
             return Remote(endpoint.access, temporary=endpoint.temporary)
         if time.monotonic() > deadline:
             raise Unreachable(f"a process holds {folder.path} and does not serve it; see its log")
@@ -38,7 +31,7 @@ def running(folder: DataFolder) -> "Remote | None":
     return None
 
 
-def serving_fleet(folder: DataFolder) -> "Remote":
+def serving_fleet(folder: DataFolder) -> Remote:
     """For what needs agents."""
     remote = running(folder)
     if remote and not remote.temporary:
@@ -51,7 +44,7 @@ def serving_fleet(folder: DataFolder) -> "Remote":
     )
 
 
-def connect(folder: DataFolder, *, create: bool = False) -> "Remote | Direct":
+def connect(folder: DataFolder, *, create: bool = False) -> Remote | Direct:
     """For what works with or without a daemon."""
     while True:
         if remote := running(folder):
@@ -63,8 +56,6 @@ def connect(folder: DataFolder, *, create: bool = False) -> "Remote | Direct":
                 f"there is no store in {folder.path}; give --data, or make one with "
                 "`collector run --local` or `collector serve`"
             )
-        from clfleet_collector.direct import try_direct
-
         if direct := try_direct(folder):
             return direct
         time.sleep(_POLL_S)

@@ -19,22 +19,20 @@ from clfleet_proto import models
 from clfleet_proto.errors import BadInput
 from clfleet_proto.table import Record, Table
 from clfleet_proto.v1 import admin_pb2 as pb
+lazy from clfleet_collector.importers.staging import stage
+lazy from clfleet_collector.queries import outliers, regressions
 
 
 def importing(
     files: Sequence[tuple[str, Path]], options: pb.ImportOptions, scratch: Path
 ) -> Callable[[Ingest], pb.ImportReport]:
     """Each file is its user's name for it and its path here. `scratch` must outlast the write."""
-    from clfleet_collector.importers.staging import stage
-
     models.ImportOptions.check(options)
     staged = [stage(path, name, options, scratch / str(n)) for n, (name, path) in enumerate(files)]
     return lambda ingest: pb.ImportReport(files=ingest.store_imported(staged))
 
 
 def _findings(inquiry: Inquiry) -> list[Record]:
-    from clfleet_collector.queries import outliers, regressions
-
     name = inquiry.request.name
     with inquiry.snapshot():
         chosen = inquiry.selected_models()

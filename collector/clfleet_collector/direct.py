@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO
+lazy import asyncio
 
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.store.control import open_control
@@ -15,11 +16,15 @@ from clfleet_proto.files import make_private_folder
 from clfleet_proto.table import Table
 from clfleet_proto.v1 import admin_pb2 as pb
 from clfleet_proto.v1.fleet_pb2 import Access
-
-if TYPE_CHECKING:
-    from clfleet_collector.store.ingest import Ingest
-
-T = TypeVar("T")
+lazy from clfleet_collector.backup import backup
+lazy from clfleet_collector.curation import acknowledging, importing, noting
+lazy from clfleet_collector.queries import user_sql
+lazy from clfleet_collector.queries.answer import answer
+lazy from clfleet_collector.queries.export import export
+lazy from clfleet_collector.service.hub import Hub
+lazy from clfleet_collector.service.invitations import invite
+lazy from clfleet_collector.service.orders import carry_out
+lazy from clfleet_collector.store.ingest import Ingest
 
 _WRITE_PATIENCE_S = 120
 _POLL_S = 0.05
@@ -38,42 +43,25 @@ class Direct:
     def query(self, request: pb.QueryRequest, meanwhile: Callable[[], object] = object) -> Table:
         meanwhile()
         if request.name == "sql":
-            from clfleet_collector.queries import user_sql
-
             return user_sql.run(request.sql, self._folder.results_file)
-        from clfleet_collector.queries.answer import answer
-
         return answer(request, self._results.cursor(), self._folder, online={})
 
     def export(self, request: pb.ExportRequest) -> Iterator[bytes]:
-        from clfleet_collector.queries.export import export
-
         make_private_folder(self._folder.scratch)
         return export(self._results.cursor(), request, self._folder.scratch)
 
     def invite(self, request: pb.InviteRequest) -> Access:
-        from clfleet_collector.service.invitations import invite
-
         with closing(open_control(self._folder.control_file)) as control:
             return invite(self._folder, control, request)
 
     def acknowledge(self, request: pb.AckRequest) -> Table:
-        from clfleet_collector.curation import acknowledging
-
         return self._write(acknowledging(self._results, self._folder, request))
 
     def add_note(self, request: pb.NoteRequest) -> Table:
-        from clfleet_collector.curation import noting
-
         return self._write(noting(self._results, request))
 
     def manage(self, order: pb.Order) -> Table:
-        import asyncio
-
-        from clfleet_collector.service.hub import Hub
-        from clfleet_collector.service.orders import carry_out
-
-        def write(ingest: "Ingest") -> Table:
+        def write(ingest: Ingest) -> Table:
             with closing(open_control(self._folder.control_file)) as control:
                 hub = Hub(self._folder, ingest.connection, control)
                 with closing(hub.writer):
@@ -82,18 +70,14 @@ class Direct:
         return self._write(write)
 
     def backup(self) -> Iterator[bytes]:
-        from clfleet_collector.backup import backup
-
         return backup(self._folder)
 
     def import_files(self, files: Sequence[Path], options: pb.ImportOptions) -> pb.ImportReport:
-        from clfleet_collector.curation import importing
-
         make_private_folder(self._folder.scratch)
         with tempfile.TemporaryDirectory(dir=self._folder.scratch) as scratch:
             return self._write(importing([(str(f), f) for f in files], options, Path(scratch)))
 
-    def _write(self, write: Callable[["Ingest"], T]) -> T:
+    def _write[T](self, write: Callable[[Ingest], T]) -> T:
         """Trades the shared lock for the whole folder, so it is the last thing that this does."""
         self.close()
         with writing(self._folder) as ingest:
@@ -101,10 +85,8 @@ class Direct:
 
 
 @contextmanager
-def writing(folder: DataFolder) -> Iterator["Ingest"]:
+def writing(folder: DataFolder) -> Iterator[Ingest]:
     """The whole folder, once the commands that are reading it have ended."""
-    from clfleet_collector.store.ingest import Ingest
-
     deadline = time.monotonic() + _WRITE_PATIENCE_S
     while not (lock := folder.try_lock(shared=False)):
         if folder.endpoint() or time.monotonic() > deadline:

@@ -30,11 +30,11 @@ class DataFolder:
     path: Path
 
     @classmethod
-    def own(cls, given: Path | None) -> "DataFolder":
+    def own(cls, given: Path | None) -> DataFolder:
         return cls((given or user_data_path("clfleet")).absolute())
 
     @classmethod
-    def find(cls, given: Path | None) -> "DataFolder":
+    def find(cls, given: Path | None) -> DataFolder:
         """The given one, else a login, else the system service's, else the user's own."""
         own = cls.own(given)
         if given or own.login_file.exists() or not os.path.lexists(SYSTEM_FOLDER):

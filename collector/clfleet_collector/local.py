@@ -18,6 +18,7 @@ from clfleet_proto import membership
 from clfleet_proto.addresses import Address
 from clfleet_proto.errors import Failure, Unreachable
 from clfleet_proto.files import make_private_folder, try_lock
+lazy from clfleet_collector.service import server
 
 _AGENT_GRACE_S = 10
 _POLL_S = 0.1
@@ -42,8 +43,6 @@ def collector(folder: DataFolder, on_wait: Callable[[], None]) -> Iterator[Remot
 
 @contextlib.contextmanager
 def _temporary_collector(folder: DataFolder) -> Iterator[None]:
-    from clfleet_collector.service import server
-
     options = server.Options(Address("127.0.0.1", 0), temporary=True)
     started: Future[Callable[[], object]] = Future()
 
@@ -76,7 +75,7 @@ def _temporary_collector(folder: DataFolder) -> Iterator[None]:
 @dataclass(frozen=True)
 class BorrowedAgent:
     member_id: str
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
 
     def require_alive(self) -> None:
         if (code := self.process.poll()) is not None:

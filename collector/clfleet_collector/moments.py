@@ -17,7 +17,7 @@ def moment_ms(text: str, *, end: bool, now: datetime) -> int:
                 moment += timedelta(days=1, milliseconds=-1)
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return max(0, round(moment.timestamp() * 1000))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadInput(
             f"{text!r} is not a time such as 2027-01-02 or 2027-01-02T15:04+01:00, "
             "nor an age such as 12h or 7d."

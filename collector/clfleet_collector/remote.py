@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import grpc
 
@@ -14,8 +13,6 @@ from clfleet_proto.table import Table
 from clfleet_proto.v1 import admin_pb2 as pb
 from clfleet_proto.v1.admin_pb2_grpc import AdminStub
 from clfleet_proto.v1.fleet_pb2 import Access, Membership
-
-T = TypeVar("T")
 
 _CALL_TIMEOUT_S = 120
 _WAIT_STEP_S = 0.2
@@ -105,6 +102,6 @@ class Remote:
         with channels.explained(self._access):
             self._stub.Release(pb.ReleaseRequest(member_id=member_id), _CALL_TIMEOUT_S, self._proof)
 
-    def _stream(self, messages: Iterator[T]) -> Iterator[T]:
+    def _stream[T](self, messages: Iterator[T]) -> Iterator[T]:
         with channels.explained(self._access):
             yield from messages

@@ -9,7 +9,7 @@ from clfleet_proto.errors import BadInput
 from clfleet_proto.table import iso_time
 from clfleet_proto.v1.admin_pb2 import Selector
 
-Globs = str | Sequence[str]
+type Globs = str | Sequence[str]
 
 _GLOBS = ("host", "device", "model", "platform", "driver", "metric")
 

@@ -8,9 +8,9 @@ from clfleet_kernels.harness.rig import Rig
 from clfleet_kernels.harness.trial import Trial
 from clfleet_proto.v1.results_pb2 import BETTER_HIGHER, BETTER_LOWER, Better
 
-Profile = Literal["quick", "standard", "full"]
-Setup = Callable[[Rig], Trial]
-Shapes = Callable[[Rig], Mapping[str, Setup]]
+type Profile = Literal["quick", "standard", "full"]
+type Setup = Callable[[Rig], Trial]
+type Shapes = Callable[[Rig], Mapping[str, Setup]]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ import click
 from clfleet_kernels import families, suite
 
 LOCK_FILE = Path(__file__).with_name("suite.lock")
-Lock = dict[str, Any]
+type Lock = dict[str, Any]
 
 
 def _tokens(node: ast.AST) -> Iterator[str]:

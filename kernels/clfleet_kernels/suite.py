@@ -10,6 +10,7 @@ from clfleet_kernels import families
 from clfleet_kernels.benchmark import Benchmark
 from clfleet_proto.v1.results_pb2 import Catalog, MetricInfo
 from clfleet_proto.vocabulary import metric_order
+lazy from clfleet_proto import models
 
 # Names the metric versions in suite.lock.
 VERSION = "1"
@@ -44,8 +45,6 @@ def load() -> tuple[dict[str, Benchmark], dict[str, str]]:
 
 def _check_added(added: dict[str, Benchmark], present: dict[str, Benchmark]) -> None:
     """One bad name would make the collector refuse every run, the built-in metrics with it."""
-    from clfleet_proto import models
-
     for name, benchmark in added.items():
         if name in present:
             raise ValueError(f"the name {name} is taken")

@@ -12,7 +12,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str, default_port: int = DEFAULT_PORT) -> "Address":
+    def parse(cls, text: str, default_port: int = DEFAULT_PORT) -> Address:
         """Read `host:port`, `[v6]:port`, `host`, or `:port`, which means every interface."""
         wrong = BadInput(f"{text!r} is not an address; write HOST:PORT, such as lab:{DEFAULT_PORT}")
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clfleet_proto.sizes import size_of
 
 # Size in bytes and value, by size.
-Curve = list[tuple[int, float]]
+type Curve = list[tuple[int, float]]
 
 # Within a level, latency creeps up by less than this from one size to the next; the next level is
 # at least that much slower.

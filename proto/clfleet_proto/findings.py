@@ -12,7 +12,7 @@ from clfleet_proto.curves import curve, levels
 from clfleet_proto.sizes import size_name
 from clfleet_proto.table import Record
 
-Values = Mapping[str, float]
+type Values = Mapping[str, float]
 
 # A smaller ratio is no reason to write code differently.
 _NOTABLE = 1.15

@@ -32,6 +32,6 @@ def decode(text: str) -> Access:
         raw = base64.urlsafe_b64decode(word.removeprefix(_PREFIX) + "==")
         if len(raw) > 4 and raw[-4:] == _checksum(raw[:-4]):
             return Access.FromString(raw[:-4])
-    except (ValueError, DecodeError):
+    except ValueError, DecodeError:
         pass
     raise BadInput("the join string is mistyped or cut short; copy it again, whole")

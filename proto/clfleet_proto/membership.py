@@ -9,6 +9,8 @@ from google.protobuf.message import Message
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import make_private_folder, write_durably
 from clfleet_proto.v1.fleet_pb2 import Access, JoinRequest, Membership
+lazy from clfleet_proto import channels
+lazy from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
 
 # In an agent's state folder, or in the data folder of someone who logged in.
 FILE_NAME = "credential.json"
@@ -24,9 +26,6 @@ def join(
     agent: bool,
     baseline: bool = True,
 ) -> Membership:
-    from clfleet_proto import channels
-    from clfleet_proto.v1.fleet_pb2_grpc import FleetStub
-
     # Find out that the folder is unwritable before the invitation is spent.
     make_private_folder(folder)
     (folder / "lock").touch(mode=0o600)
@@ -50,5 +49,5 @@ def load(path: Path) -> Membership | None:
         return json_format.Parse(path.read_bytes(), Membership(), ignore_unknown_fields=True)
     except FileNotFoundError:
         return None
-    except (json_format.ParseError, UnicodeDecodeError):
+    except json_format.ParseError, UnicodeDecodeError:
         raise BadInput(f"{path} is damaged; restore it, or delete it and join again") from None

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 # Values are None, bool, int, float or str: what JSON can carry. Times are ISO 8601 text.
-Row = Sequence[Any]
-Record = dict[str, Any]
+type Row = Sequence[Any]
+type Record = dict[str, Any]
 
 _EPOCH = datetime.fromtimestamp(0, UTC).replace(tzinfo=None)
 
@@ -20,7 +20,7 @@ class Table(NamedTuple):
     rows: Iterable[Row]
 
     @classmethod
-    def of(cls, columns: Sequence[str], records: Iterable[Record]) -> "Table":
+    def of(cls, columns: Sequence[str], records: Iterable[Record]) -> Table:
         return cls(columns, ([record.get(name) for name in columns] for record in records))
 
     def records(self) -> list[Record]:
@@ -30,7 +30,7 @@ class Table(NamedTuple):
 def chained(parts: Iterator[Table]) -> Table:
     """One or more tables with the same columns, as one. Each is asked for when its turn comes."""
     first = next(parts)
-    later = itertools.chain.from_iterable(part.rows for part in parts)
+    later = (*part.rows for part in parts)
     return Table(first.columns, itertools.chain(first.rows, later))
 
 

@@ -25,7 +25,7 @@ def _field(text: str, name: str) -> str:
 
 def parse_cpu_list(text: str) -> set[int]:
     spans = (part.split("-") for part in text.split(",") if part)
-    return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
+    return {*range(int(span[0]), int(span[-1]) + 1) for span in spans}
 
 
 def cpu_model(root: Path = ROOT) -> str:

@@ -9,17 +9,15 @@ from pathlib import Path
 from clfleet_agent.linux import hardware, libraries, processes
 from clfleet_proto.v1.results_pb2 import Problem
 from clfleet_proto.v1.worker_pb2 import WorkerEvent, WorkerRequest
+lazy from clfleet_agent.worker import tasks
+lazy from clfleet_agent.worker.sensors import Sensors
 
 
 def _events(request: WorkerRequest, memo_folder: Path) -> Iterator[WorkerEvent]:
     if request.HasField("describe"):
-        from clfleet_agent.worker import tasks
-
         yield from tasks.describe()
         return
     if request.HasField("glance"):
-        from clfleet_agent.worker.sensors import Sensors
-
         if use := Sensors(request.glance).others_use():
             yield WorkerEvent(problem=Problem(cause=use))
         return
@@ -31,8 +29,6 @@ def _events(request: WorkerRequest, memo_folder: Path) -> Iterator[WorkerEvent]:
         cure = "reinstall the driver, or remove its registration"
         yield WorkerEvent(problem=Problem(cause=f"does not load: {error}", cure=cure))
         return
-    from clfleet_agent.worker import tasks
-
     if request.HasField("probe"):
         yield WorkerEvent(file=str(library))
         yield from tasks.list_devices(request.probe, library.resolve(), memo_folder)

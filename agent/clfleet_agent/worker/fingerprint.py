@@ -5,6 +5,9 @@ import mmap
 import re
 from pathlib import Path
 
+lazy from elftools.elf.elffile import ELFFile
+lazy from elftools.elf.segments import NoteSegment
+
 from clfleet_proto.files import write_durably
 
 # conda writes the install path over a long placeholder, and pads the rest with zeros.
@@ -22,9 +25,6 @@ def identify(library: Path, memo_folder: Path) -> str:
 
 
 def _build_id(library: Path) -> str | None:
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.segments import NoteSegment
-
     with library.open("rb") as file:
         for segment in ELFFile(file).iter_segments():
             for note in segment.iter_notes() if isinstance(segment, NoteSegment) else ():

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+lazy import pynvml
+
 from clfleet_agent.linux import hardware
 from clfleet_proto.v1.worker_pb2 import Sighting
 
@@ -19,9 +21,6 @@ class Sensors:
         self._throttle_count = hardware.cpu_throttle_count()
         self._card: Any = None
         if sighting.uuid:
-            import pynvml
-
-            self._nvml = pynvml
             with contextlib.suppress(pynvml.NVMLError):
                 pynvml.nvmlInit()
                 self._card = pynvml.nvmlDeviceGetHandleByUUID(sighting.uuid)
@@ -32,8 +31,8 @@ class Sensors:
             return "has another program on it"
         # NVML's own figure lags by up to a second, and would show the agent's last run.
         busy_pct = self._pci("gpu_busy_percent")
-        if self._ask(lambda n, card: n.nvmlDeviceGetGraphicsRunningProcesses(card)):
-            busy_pct = str(self._ask(lambda n, card: n.nvmlDeviceGetUtilizationRates(card).gpu))
+        if self._ask(lambda card: pynvml.nvmlDeviceGetGraphicsRunningProcesses(card)):
+            busy_pct = str(self._ask(lambda card: pynvml.nvmlDeviceGetUtilizationRates(card).gpu))
         return "is busy" if busy_pct.isdigit() and int(busy_pct) > _BUSY_PCT else ""
 
     def is_shared(self) -> bool:
@@ -45,12 +44,12 @@ class Sensors:
         if self._sighting.type == "cpu":
             before, self._throttle_count = self._throttle_count, hardware.cpu_throttle_count()
             return before != self._throttle_count
-        reasons = self._ask(lambda n, card: n.nvmlDeviceGetCurrentClocksThrottleReasons(card))
+        reasons = self._ask(lambda card: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(card))
         return bool((reasons or 0) & _THROTTLE_REASONS)
 
     def free_bytes(self) -> int:
         """0 is unknown."""
-        free = self._ask(lambda n, card: n.nvmlDeviceGetMemoryInfo(card).free)
+        free = self._ask(lambda card: pynvml.nvmlDeviceGetMemoryInfo(card).free)
         total, used = (self._pci(f"mem_info_vram_{name}") for name in ("total", "used"))
         if free is None and total and used:
             free = int(total) - int(used)
@@ -59,14 +58,16 @@ class Sensors:
     def readings(self) -> dict[str, str]:
         sighting, ask = self._sighting, self._ask
         by_nvml = {
-            "clock_mhz": ask(lambda n, card: n.nvmlDeviceGetClockInfo(card, n.NVML_CLOCK_SM)),
-            "memory_clock_mhz": ask(
-                lambda n, card: n.nvmlDeviceGetClockInfo(card, n.NVML_CLOCK_MEM)
+            "clock_mhz": ask(
+                lambda card: pynvml.nvmlDeviceGetClockInfo(card, pynvml.NVML_CLOCK_SM)
             ),
-            "temperature_c": ask(lambda n, card: n.nvmlDeviceGetTemperature(card, 0)),
-            "power_limit_w": ask(lambda n, card: n.nvmlDeviceGetEnforcedPowerLimit(card) // 1000),
-            "memory_errors": ask(lambda n, card: n.nvmlDeviceGetTotalEccErrors(card, 1, 0)),
-            "pcie_width": ask(lambda n, card: n.nvmlDeviceGetCurrPcieLinkWidth(card)),
+            "memory_clock_mhz": ask(
+                lambda card: pynvml.nvmlDeviceGetClockInfo(card, pynvml.NVML_CLOCK_MEM)
+            ),
+            "temperature_c": ask(lambda card: pynvml.nvmlDeviceGetTemperature(card, 0)),
+            "power_limit_w": ask(lambda card: pynvml.nvmlDeviceGetEnforcedPowerLimit(card) // 1000),
+            "memory_errors": ask(lambda card: pynvml.nvmlDeviceGetTotalEccErrors(card, 1, 0)),
+            "pcie_width": ask(lambda card: pynvml.nvmlDeviceGetCurrPcieLinkWidth(card)),
         }
         known = sighting.pci_address or sighting.type == "cpu"
         by_sysfs = hardware.sensors(sighting.pci_address) if known else {}
@@ -74,13 +75,13 @@ class Sensors:
 
     def _programs(self) -> int:
         # Counted, since process ids mean nothing across containers.
-        return len(self._ask(lambda n, card: n.nvmlDeviceGetComputeRunningProcesses(card)) or ())
+        return len(self._ask(lambda card: pynvml.nvmlDeviceGetComputeRunningProcesses(card)) or ())
 
     def _pci(self, name: str) -> str:
         return hardware.pci_attribute(self._sighting.pci_address, name)
 
-    def _ask(self, question: Callable[[Any, Any], Any]) -> Any:
+    def _ask(self, question: Callable[[Any], Any]) -> Any:
         if self._card is not None:
-            with contextlib.suppress(self._nvml.NVMLError):
-                return question(self._nvml, self._card)
+            with contextlib.suppress(pynvml.NVMLError):
+                return question(self._card)
         return None

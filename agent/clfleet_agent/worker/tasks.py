@@ -10,11 +10,15 @@ from clfleet_proto.identity import driver_id
 from clfleet_proto.v1.results_pb2 import Problem
 from clfleet_proto.v1.worker_pb2 import WorkerEvent, WorkerRequest
 from clfleet_proto.vocabulary import MAX_TEXT_CHARS
+lazy from clfleet_agent.worker.telemetry import Telemetry
+lazy from clfleet_kernels import suite
+lazy from clfleet_kernels.harness import rounds
+lazy from clfleet_kernels.harness.outcomes import BuildFailed, Wrong
+lazy from clfleet_kernels.harness.rig import Rig
+lazy from clfleet_kernels.harness.traits import Surroundings
 
 
 def describe() -> Iterator[WorkerEvent]:
-    from clfleet_kernels import suite
-
     yield WorkerEvent(catalog=suite.catalog())
     for module, cause in suite.load()[1].items():
         cure = "fix or uninstall the package that adds these benchmarks"
@@ -35,10 +39,6 @@ def list_devices(request: WorkerRequest.Probe, library: Path, memo: Path) -> Ite
 
 
 def _fault_in(device: cl.Device) -> str:
-    from clfleet_kernels.harness.outcomes import BuildFailed, Wrong
-    from clfleet_kernels.harness.rig import Rig
-    from clfleet_kernels.harness.traits import Surroundings
-
     try:
         # Setting up the memory builds the checker's kernels, and tests them.
         Rig(device, Surroundings()).memory.forget()
@@ -48,11 +48,6 @@ def _fault_in(device: cl.Device) -> str:
 
 
 def measure(request: WorkerRequest.Measure, library: Path, memo: Path) -> Iterator[WorkerEvent]:
-    from clfleet_agent.worker.telemetry import Telemetry
-    from clfleet_kernels import suite
-    from clfleet_kernels.harness import rounds
-    from clfleet_kernels.harness.rig import Rig
-
     wanted = request.sighting
     for sighting, device in probe.sightings(library, memo):
         same = ("platform_index", "device_index", "opencl_name", "uuid", "pci_address")

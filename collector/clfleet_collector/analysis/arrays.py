@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.signedinteger[Any]]
-Mask = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.signedinteger[Any]]
+type Mask = NDArray[np.bool_]
 
 
 def numbered(*columns: Any) -> Ints:
@@ -16,7 +16,7 @@ def numbered(*columns: Any) -> Ints:
     differs = np.zeros(len(order), bool)
     for column in (np.asarray(column)[order] for column in columns):
         differs[1:] |= column[1:] != column[:-1]
-    codes = np.empty_like(order)
+    codes = np.empty(len(order), np.intp)
     codes[order] = np.cumsum(differs)
     return codes
 

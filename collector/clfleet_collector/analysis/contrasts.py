@@ -103,7 +103,7 @@ def pair_runs(base_runs: Ints, new_runs: Ints, rounds: Ints) -> list[tuple[int, 
 
 
 @np.errstate(all="ignore")
-def side_by_side(history: History, pairs: Sequence[Sequence[tuple[int, int]]]) -> Contrasts:
+def side_by_side(history: History, pairs: Sequence[Sequence[Sequence[int]]]) -> Contrasts:
     """From each device's pairs of runs. Their order was random, so no drift has to be allowed."""
     runs = np.full((2, len(pairs), max(map(len, pairs))), -1)
     for row, own in enumerate(pairs):

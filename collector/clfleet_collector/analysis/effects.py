@@ -60,7 +60,7 @@ def _baseline(controlled: Controlled) -> _Baseline:
 def _by_control(controlled: Controlled, values: Floats) -> Floats:
     """[metric, host, seat] summed to [control, metric]."""
     _, groups = np.unique(controlled.control.ravel(), return_inverse=True)
-    return robust.sum_by(groups, values.reshape(len(values), -1).T, groups.max() + 1)
+    return robust.sum_by(groups, values.reshape(len(values), -1).T, int(groups.max()) + 1)
 
 
 def _usual_ratio(variance: Floats, expected: Floats, freedom: Floats) -> float:

@@ -45,7 +45,7 @@ class Results(NamedTuple):
     throttled: Mask
 
     @classmethod
-    def of(cls, run: Ints, metric: Ints, score: Floats, status: Ints, throttled: Mask) -> "Results":
+    def of(cls, run: Ints, metric: Ints, score: Floats, status: Ints, throttled: Mask) -> Results:
         columns = zip(
             (run, metric, score, status, throttled), (0, 0, np.nan, ABSENT, False), strict=True
         )
@@ -55,7 +55,7 @@ class Results(NamedTuple):
 class Series:
     """Each owner's results of each metric, in time order. An owner is a track or a device."""
 
-    def __init__(self, history: "History", owner_of_run: Ints) -> None:
+    def __init__(self, history: History, owner_of_run: Ints) -> None:
         self._run_times, self._metrics = history.runs.time_ms, history.metrics
         self._run, self._alike = history.results.run, history.alike
         runs = len(self._run_times)
@@ -73,7 +73,7 @@ class Series:
             stop = np.searchsorted(self._keys, origin + until[:, None, None])
         first = np.where(np.reshape(last, (-1, 1, 1)), stop - size, start)
         places = first + np.arange(size)
-        return self._order[np.where((start <= places) & (places < stop), places, -1)]
+        return self._results(places, (start <= places) & (places < stop))
 
     def whole(self, owner: int, metric: int) -> Ints:
         _, start, stop = (bound[0, metric, 0] for bound in self._bounds(np.array([owner])))
@@ -83,9 +83,7 @@ class Series:
         """For runs given as [owner, slot], their results."""
         wanted = self._bounds(owners)[0] + runs[:, None, :]
         places = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
-        return self._order[
-            np.where((self._keys[places] == wanted) & (runs >= 0)[:, None], places, -1)
-        ]
+        return self._results(places, (self._keys[places] == wanted) & (runs >= 0)[:, None])
 
     def nearest(self, owners: Ints, window: Ints, slack_ms: Ints) -> Ints:
         """For each result in a window, the owner's that is closest in time, if within the slack."""
@@ -104,7 +102,12 @@ class Series:
             & (np.minimum(to_early, to_late) <= slack_ms[:, None, None])
         )
         offset = np.where(to_late <= to_early, late, early) - start
-        return self._order[np.where(found[:, leader_of], starts + offset[:, leader_of], -1)]
+        return self._results(starts + offset[:, leader_of], found[:, leader_of])
+
+    def _results(self, places: Ints, found: Mask) -> Ints:
+        """Those at these places in the order, and -1 where none was found."""
+        results: Ints = self._order[np.where(found, places, -1)]
+        return results
 
     def _bounds(self, owners: Ints) -> tuple[Ints, Ints, Ints]:
         """The first key of each series, and where its results start and stop."""

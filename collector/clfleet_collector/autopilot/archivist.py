@@ -7,6 +7,7 @@ from clfleet_collector.service.hub import Hub
 from clfleet_collector.store.results import Connection
 from clfleet_collector.store.tables import device_rows
 from clfleet_proto.v1.admin_pb2 import QueryRequest
+lazy from clfleet_collector.queries import regressions
 
 # A smaller store is judged whole in about the time that a command takes to start.
 _FEWEST_RUNS = 1000
@@ -29,8 +30,6 @@ class Archivist:
                 await hub.read(partial(self._judge, models))
 
     def _judge(self, models: set[str], connection: Connection) -> None:
-        from clfleet_collector.queries import regressions
-
         inquiry = Inquiry(QueryRequest(brief=True), connection, self._hub.folder)
         with inquiry.snapshot():
             regressions.records(inquiry, models)

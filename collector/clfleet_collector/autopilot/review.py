@@ -19,6 +19,7 @@ from clfleet_collector.store.results import Connection
 from clfleet_proto.table import Record
 from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.vocabulary import BAD_VERDICTS, DRIVER_THRESHOLD_PCT
+lazy from clfleet_collector.queries import outliers, regressions
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +55,6 @@ class _Findings(NamedTuple):
 def _look(folder: DataFolder, connection: Connection) -> _Findings:
     if not connection.execute("FROM store.runs LIMIT 1").fetchall():
         return _Findings([], [], [])
-    from clfleet_collector.queries import outliers, regressions
-
     inquiry = Inquiry(QueryRequest(in_use=True), connection, folder)
     with inquiry.snapshot():
         return _Findings(

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+lazy import getpass
+lazy import socket
 
 import click
 
@@ -11,6 +13,10 @@ from clfleet_collector.cli import parameters
 from clfleet_proto.console import entry, options
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import ROLES
+lazy from clfleet_collector.client import connect
+lazy from clfleet_collector.folder import DataFolder
+lazy from clfleet_proto import joinstring, membership
+lazy from clfleet_proto.v1.admin_pb2 import InviteRequest
 
 # One string joins a whole fleet; a person's is for that person.
 _AGENT_USES, _PERSON_USES = 10_000, 1
@@ -27,10 +33,6 @@ _AGENT_USES, _PERSON_USES = 10_000, 1
 @parameters.data
 def invite(role: str, uses: int | None, ttl: int, **given: Any) -> None:
     """Print a join string, for `agent join` or `collector login`."""
-    from clfleet_collector.client import connect
-    from clfleet_proto import joinstring
-    from clfleet_proto.v1.admin_pb2 import InviteRequest
-
     uses = uses or (_AGENT_USES if role == "agent" else _PERSON_USES)
     with closing(connect(parameters.folder_of(given))) as collector:
         access = collector.invite(InviteRequest(role=role, uses=uses, ttl_s=ttl))
@@ -42,12 +44,6 @@ def invite(role: str, uses: int | None, ttl: int, **given: Any) -> None:
 @parameters.data
 def login(join_string: Sequence[str], data: Path | None) -> None:
     """Use a remote collector from now on, with a viewer's or an admin's join string (or -)."""
-    import getpass
-    import socket
-
-    from clfleet_collector.folder import DataFolder
-    from clfleet_proto import joinstring, membership
-
     access, folder = joinstring.decode(options.pasted(join_string)), DataFolder.own(data)
     if folder.is_served():
         raise BadInput(f"a collector serves {folder.path}; give the login another --data folder")
@@ -60,8 +56,6 @@ def login(join_string: Sequence[str], data: Path | None) -> None:
 @parameters.data
 def logout(data: Path | None) -> None:
     """Forget the remote collector, and go back to the local store."""
-    from clfleet_collector.folder import DataFolder
-
     folder = DataFolder.own(data)
     if not folder.login_file.exists():
         raise BadInput(f"{folder.path} holds no login; give the --data that `login` had")

@@ -10,6 +10,9 @@ import click
 from clfleet_collector.cli import parameters
 from clfleet_proto.console import entry, options
 from clfleet_proto.console.text import some_of
+lazy from clfleet_collector import client
+lazy from clfleet_proto.console import output
+lazy from clfleet_proto.v1.admin_pb2 import AckRequest, NoteRequest
 
 _HOSTS_NAMED = 10
 
@@ -23,10 +26,6 @@ _HOSTS_NAMED = 10
 @options.together(parameters.data, options.output_format)
 def ack(findings: Sequence[str], everything: bool, why: str, remove: bool, **given: Any) -> None:
     """Mark findings as known, by id or by selectors: no gate or alert until they get worse."""
-    from clfleet_collector import client
-    from clfleet_proto.console import output
-    from clfleet_proto.v1.admin_pb2 import AckRequest
-
     question = parameters.question_of("drivers" * bool(given["base"] or given["new"]), given)
     if not (findings or everything or question.name or question.selector.ListFields()):
         raise click.UsageError("Name findings by id, choose them with selectors, or give --all.")
@@ -47,9 +46,6 @@ def note(
     words: Sequence[str], unix_ms: int | None, baseline: bool, remove: bool, **given: Any
 ) -> None:
     """Record an event on hosts, to be shown in their history."""
-    from clfleet_collector import client
-    from clfleet_proto.v1.admin_pb2 import NoteRequest
-
     if not (given["hosts"] or given["labels"]):
         given["hosts"], words = words[:1], words[1:]
     if not (text := " ".join(words).strip()):

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+lazy import plotext
+
 from clfleet_proto.console.text import figure, printable
 from clfleet_proto.table import Record, iso_time
 
@@ -38,8 +40,6 @@ def render(series: Sequence[Sequence[Record]], width: int) -> Iterator[str]:
 
 
 def _chart(rows: Sequence[Record], width: int) -> Iterator[str]:
-    import plotext
-
     tracks = defaultdict(list)
     for row in (row for row in rows if row["value"] is not None):
         tracks[row["driver"] if row["side_by_side"] else ""].append((_seconds(row), row["value"]))

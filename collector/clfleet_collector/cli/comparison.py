@@ -178,7 +178,7 @@ def _one_per_line(
 
 
 def _footnotes(records: Sequence[Record], contenders: int, width: int) -> Iterator[str]:
-    used = {mark for record in records if record["status"] == "ok" for mark in _marks(record)}
+    used = {*_marks(record) for record in records if record["status"] == "ok"}
     notes = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
     if contenders > 1:
         notes.insert(0, "% share of the best")

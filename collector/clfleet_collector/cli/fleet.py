@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any
 
 import click
+lazy from tzlocal import get_localzone_name
 
 from clfleet_collector.cli import parameters
 from clfleet_collector.cli.showing import show
@@ -12,15 +13,14 @@ from clfleet_proto.console import entry, options
 from clfleet_proto.console.text import counted, some_of
 from clfleet_proto.errors import Failure
 from clfleet_proto.table import Record
+lazy from clfleet_collector.client import connect
+lazy from clfleet_proto.v1.admin_pb2 import Order
 
 _NAMED = 20
 _listing = options.together(parameters.data, options.output_format)
 
 
 def _order(given: dict[str, Any], **body: Any) -> list[Record]:
-    from clfleet_collector.client import connect
-    from clfleet_proto.v1.admin_pb2 import Order
-
     with closing(connect(parameters.folder_of(given))) as collector:
         return collector.manage(Order(selector=parameters.selector_of(given), **body)).records()
 
@@ -116,8 +116,6 @@ def schedule(**_: Any) -> None:
 @options.together(parameters.hosts, parameters.devices, options.plan, parameters.data)
 def add_schedule(cron: str, name: str, zone: str | None, spread: int, **given: Any) -> None:
     """Measure at the times of a cron expression: minute, hour, day, month, weekday."""
-    from tzlocal import get_localzone_name
-
     fields = {
         "name": name,
         "cron": cron.strip(),

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 from typing import Any
+lazy from contextlib import closing
 
 import click
 
 from clfleet_collector.cli import parameters
 from clfleet_proto.console import entry, options
+lazy from clfleet_collector import client
+lazy from clfleet_collector.web.report import render
+lazy from clfleet_proto.files import require_place_for, write_durably
 
 
 @click.command(
@@ -16,9 +20,6 @@ from clfleet_proto.console import entry, options
 @options.together(parameters.results, parameters.sides, parameters.data, parameters.sites)
 def report(file: Path, **given: Any) -> None:
     """Write the dashboard's views, with the evidence for each regression, as one HTML file."""
-    from clfleet_collector.web.report import render
-    from clfleet_proto.files import require_place_for, write_durably
-
     require_place_for(file)
     question = parameters.question_of("", given)
     page = render(parameters.collector_of(given), question.selector, question.base, question.new)
@@ -30,9 +31,5 @@ def report(file: Path, **given: Any) -> None:
 @parameters.data
 def dashboard(**given: Any) -> None:
     """Print a link that signs you in to the running collector's dashboard."""
-    from contextlib import closing
-
-    from clfleet_collector import client
-
     with closing(client.serving_fleet(parameters.folder_of(given))) as remote:
         click.echo(remote.sign_in())

@@ -7,6 +7,9 @@ import signal
 import sys
 from pathlib import Path
 from typing import Any
+lazy import asyncio
+lazy import logging
+lazy import resource
 
 import click
 
@@ -14,6 +17,8 @@ from clfleet_collector.cli import access, annotate, fleet, looking, parameters, 
 from clfleet_proto.console import entry, options
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEFAULT_METRICS_PORT, DEFAULT_PORT, DEFAULT_WEB_PORT
+lazy from clfleet_collector.service import server
+lazy from clfleet_proto.addresses import Address
 
 
 @click.command(epilog="Example: collector serve --advertise lab.example.org")
@@ -30,13 +35,6 @@ from clfleet_proto.vocabulary import DEFAULT_METRICS_PORT, DEFAULT_PORT, DEFAULT
 @parameters.data
 def serve(listen: str, advertise: str | None, **given: Any) -> None:
     """Give agents their jobs and store their results, until stopped."""
-    import asyncio
-    import logging
-    import resource
-
-    from clfleet_collector.service import server
-    from clfleet_proto.addresses import Address
-
     folder = parameters.folder_of(given)
     chosen = server.Options(
         Address.parse(listen),

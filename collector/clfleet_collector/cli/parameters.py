@@ -1,10 +1,9 @@
 """Options that several `collector` commands take."""
 
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,11 +11,11 @@ from clfleet_collector.moments import moment_ms
 from clfleet_proto.console import options
 from clfleet_proto.errors import BadInput
 from clfleet_proto.vocabulary import DEVICE_TYPES, DRIVER_THRESHOLD_PCT, OUTLIER_THRESHOLD_PCT
-
-if TYPE_CHECKING:
-    from clfleet_collector.api import Collector
-    from clfleet_collector.folder import DataFolder
-    from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
+lazy from clfleet_collector.api import Collector
+lazy from clfleet_collector.folder import DataFolder
+lazy from clfleet_collector.sites.gathering import gathered
+lazy from clfleet_proto.console.progress import StatusLine
+lazy from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 
 
 def moment(_: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
@@ -27,7 +26,7 @@ def moment(_: click.Context, parameter: click.Parameter, text: str | None) -> in
         raise click.BadParameter(str(error)) from None
 
 
-def data_option(**extra: Any) -> Callable[[options.Command], options.Command]:
+def data_option(**extra: Any) -> options.Option:
     return click.option(
         "--data",
         type=click.Path(file_okay=False, path_type=Path),
@@ -101,20 +100,13 @@ gate = options.together(
 )
 
 
-def folder_of(given: dict[str, Any]) -> "DataFolder":
-    from clfleet_collector.folder import DataFolder
-
+def folder_of(given: dict[str, Any]) -> DataFolder:
     return DataFolder.find(given["data"])
 
 
-def collector_of(given: dict[str, Any]) -> "Collector":
-    from clfleet_collector.api import Collector
-
+def collector_of(given: dict[str, Any]) -> Collector:
     if not given.get("sites"):
         return Collector(folder_of(given))
-    from clfleet_collector.sites.gathering import gathered
-    from clfleet_proto.console.progress import StatusLine
-
     status = StatusLine()
     try:
         return Collector(
@@ -124,16 +116,12 @@ def collector_of(given: dict[str, Any]) -> "Collector":
         status.clear()
 
 
-def selector_of(given: dict[str, Any]) -> "Selector":
-    from clfleet_proto.v1.admin_pb2 import Selector
-
+def selector_of(given: dict[str, Any]) -> Selector:
     names = Selector.DESCRIPTOR.fields_by_name
     return Selector(**{name: value for name, value in given.items() if name in names})
 
 
-def question_of(name: str, given: dict[str, Any]) -> "QueryRequest":
-    from clfleet_proto.v1.admin_pb2 import QueryRequest
-
+def question_of(name: str, given: dict[str, Any]) -> QueryRequest:
     if bool(given.get("base")) != bool(given.get("new")):
         raise click.UsageError("--base and --new go together.")
     extras: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,13 +11,12 @@ from clfleet_collector.cli.showing import get_ready, show, show_verdicts
 from clfleet_proto.console import options
 from clfleet_proto.errors import Failure
 from clfleet_proto.vocabulary import BAD_VERDICTS, VERDICTS
-
-if TYPE_CHECKING:
-    from clfleet_proto.table import Table
+lazy from clfleet_collector.gates import objection
+lazy from clfleet_proto.table import Table
 
 
 @contextmanager
-def _answer(name: str, given: dict[str, Any]) -> Iterator["Table"]:
+def _answer(name: str, given: dict[str, Any]) -> Iterator[Table]:
     context = click.get_current_context()
     if context.parent and context.parent.command is query:
         # Options may stand before the query's name as well.
@@ -43,8 +42,6 @@ def _ask(name: str, given: dict[str, Any]) -> None:
 
 
 def _judge(name: str, given: dict[str, Any], shown: Sequence[str]) -> None:
-    from clfleet_collector.gates import objection
-
     with _answer(name, given) as table:
         records = table.records()
     show_verdicts(table.columns, records, shown, given["form"])

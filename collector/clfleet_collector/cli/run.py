@@ -1,7 +1,8 @@
 """`collector run`."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import socket
 
 import click
 
@@ -11,10 +12,10 @@ from clfleet_proto.console import entry, options
 from clfleet_proto.console.text import counted, some_of
 from clfleet_proto.errors import Failure
 from clfleet_proto.vocabulary import OPEN_TASK_STATES
-
-if TYPE_CHECKING:
-    from clfleet_collector.folder import DataFolder
-    from clfleet_proto.v1.admin_pb2 import JobRequest, Task
+lazy from clfleet_collector import local
+lazy from clfleet_collector.folder import DataFolder
+lazy from clfleet_proto.console.progress import StatusLine
+lazy from clfleet_proto.v1.admin_pb2 import JobRequest, QueryRequest, Selector, Task
 
 _LOCAL_ONLY = {"icds": "--icd", "driver_labels": "--driver-label", "name": "--name"}
 _FLEET_ONLY = {"hosts": "--host", "labels": "--label", "no_wait": "--no-wait"}
@@ -34,8 +35,6 @@ _HOSTS_NAMED = 20
 @options.together(parameters.data, options.output_format)
 def run(local: bool, **given: Any) -> None:
     """Measure the selected devices, with live progress and then the results."""
-    from clfleet_proto.v1.admin_pb2 import JobRequest
-
     for name, flag in (_FLEET_ONLY if local else _LOCAL_ONLY).items():
         if given[name]:
             raise click.UsageError(f"{flag} {'does not go with' if local else 'needs'} --local.")
@@ -58,12 +57,7 @@ def run(local: bool, **given: Any) -> None:
         raise
 
 
-def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]) -> None:
-    import socket
-
-    from clfleet_collector import local
-    from clfleet_proto.console.progress import StatusLine
-
+def _run_here(folder: DataFolder, request: JobRequest, given: dict[str, Any]) -> None:
     arguments = [f"--icd={path.absolute()}" for path in given["icds"]]
     arguments += [f"--driver-label={label}" for label in given["driver_labels"]]
     options.require_labels_to_fit(given["icds"], given["driver_labels"])
@@ -82,13 +76,11 @@ def _run_here(folder: "DataFolder", request: "JobRequest", given: dict[str, Any]
 
 
 def _see_through(
-    request: "JobRequest",
+    request: JobRequest,
     job_id: str,
     given: dict[str, Any],
     meanwhile: Callable[[], None],
 ) -> None:
-    from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
-
     collector = parameters.collector_of(given)
     tasks = collector.follow(job_id, given["wait_offline"], meanwhile)
     name = "compare" if given["form"] == "table" else "results"
@@ -101,7 +93,7 @@ def _see_through(
     _report(tasks, job_id)
 
 
-def _report(tasks: Sequence["Task"], job_id: str) -> None:
+def _report(tasks: Sequence[Task], job_id: str) -> None:
     """Say each note once, and fail if any host did not finish."""
     notes: dict[str, list[str]] = {}
     for task in sorted(tasks, key=lambda task: (task.state != "done", task.host)):

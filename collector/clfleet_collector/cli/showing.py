@@ -12,6 +12,9 @@ from clfleet_collector import briefs
 from clfleet_proto.console import entry, output
 from clfleet_proto.console.text import printable, some_of
 from clfleet_proto.table import Record, Table, grouped
+lazy from clfleet_collector.cli import charts
+lazy from clfleet_collector.cli.comparison import render
+lazy from clfleet_collector.cli.verdicts import outliers, rollouts
 
 # The columns of the `table` format, for the queries with no layout of their own.
 _BRIEF = {
@@ -83,8 +86,6 @@ def show(name: str, table: Table, form: str) -> None:
 def show_verdicts(
     columns: Sequence[str], records: Sequence[Record], shown: Sequence[str], form: str
 ) -> None:
-    from clfleet_collector.cli.verdicts import rollouts
-
     if not records:
         entry.say(
             "Nothing to judge: no device went from one such driver to another, with runs"
@@ -108,14 +109,10 @@ def _write(name: str, records: Iterable[Record]) -> None:
 
 
 def _show_comparison(records: list[Record]) -> None:
-    from clfleet_collector.cli.comparison import render
-
     _echo(render(records, output.width()))
 
 
 def _show_outliers(records: list[Record]) -> None:
-    from clfleet_collector.cli.verdicts import outliers
-
     _echo(outliers(records, output.width()))
 
 
@@ -127,8 +124,6 @@ def _show_drivers(records: list[Record]) -> None:
 
 
 def _show_history(records: list[Record]) -> None:
-    from clfleet_collector.cli import charts
-
     series, listed = grouped(records, "device_id", "platform", "metric"), records
     if len(records) > _LONG_HISTORY_ROWS:
         listed = [

@@ -15,6 +15,11 @@ from clfleet_proto.console import entry, options
 from clfleet_proto.console.text import counted
 from clfleet_proto.errors import BadInput, Unreachable
 from clfleet_proto.vocabulary import EXPORT_FORMATS, MAX_IMPORT_BYTES
+lazy from clfleet_collector import client
+lazy from clfleet_collector.backup import restore as unpack
+lazy from clfleet_collector.sites import publishing
+lazy from clfleet_proto.files import require_place_for, write_durably
+lazy from clfleet_proto.v1.admin_pb2 import ExportRequest, ImportOptions, Order
 
 _SUFFIXES = {f".{form}": form for form in EXPORT_FORMATS} | {".ndjson": "jsonl"}
 
@@ -33,9 +38,6 @@ _SUFFIXES = {f".{form}": form for form in EXPORT_FORMATS} | {".ndjson": "jsonl"}
 @parameters.data
 def import_(files: Sequence[Path], **given: Any) -> None:
     """Store results from CSV, JSON, Parquet or clpeak's files: all of them, or none."""
-    from clfleet_collector import client
-    from clfleet_proto.v1.admin_pb2 import ImportOptions
-
     if sum(file.stat().st_size for file in files) > MAX_IMPORT_BYTES:
         raise BadInput(f"one import may have {MAX_IMPORT_BYTES >> 30} GiB; import it in parts")
     chosen = ImportOptions(
@@ -62,10 +64,6 @@ def import_(files: Sequence[Path], **given: Any) -> None:
 @options.together(parameters.results, parameters.data)
 def export(file: Path, form: str | None, no_samples: bool, **given: Any) -> None:
     """Write the results table to FILE (or -), in a form that `import` reads back whole."""
-    from clfleet_collector import client
-    from clfleet_proto.files import require_place_for, write_durably
-    from clfleet_proto.v1.admin_pb2 import ExportRequest
-
     to_output = str(file) == "-"
     if not (form := form or _SUFFIXES.get(file.suffix.lower(), "csv" * to_output)):
         raise BadInput(f"{file} does not tell its format; end it in {', '.join(_SUFFIXES)}")
@@ -86,9 +84,6 @@ def export(file: Path, form: str | None, no_samples: bool, **given: Any) -> None
 @parameters.data
 def backup(file: Path, **given: Any) -> None:
     """Write results, credentials and keys to one private file, while serving or not."""
-    from clfleet_collector import client
-    from clfleet_proto.files import require_place_for, write_durably
-
     require_place_for(file)
     with closing(client.connect(parameters.folder_of(given))) as collector:
         write_durably(file, collector.backup())
@@ -100,9 +95,7 @@ def backup(file: Path, **given: Any) -> None:
 @parameters.data
 def restore(file: Path, **given: Any) -> None:
     """Unpack a backup into a data folder that has no store."""
-    from clfleet_collector.backup import restore
-
-    restore(file, folder := parameters.folder_of(given))
+    unpack(file, folder := parameters.folder_of(given))
     entry.say(
         f"Restored {folder.path}. Start `collector serve`; agents resend what the backup lacks."
     )
@@ -117,8 +110,6 @@ def restore(file: Path, **given: Any) -> None:
 @parameters.data
 def publish(shared: Path, site: str, every: int, **given: Any) -> None:
     """Add new results to a folder of Parquet files that several sites share, for --sites."""
-    from clfleet_collector.sites import publishing
-
     if not re.fullmatch(r"[A-Za-z][\w.-]{0,39}", site, re.ASCII):
         raise click.BadParameter(
             "use up to 40 letters, digits and -_., a letter first.", param_hint="--site"
@@ -146,9 +137,6 @@ def publish(shared: Path, site: str, every: int, **given: Any) -> None:
 @parameters.data
 def prune(before_ms: int, **given: Any) -> None:
     """Delete the raw samples of old runs. Their results stay, and no verdict changes."""
-    from clfleet_collector import client
-    from clfleet_proto.v1.admin_pb2 import Order
-
     with closing(client.connect(parameters.folder_of(given))) as collector:
         ((count,),) = collector.manage(Order(prune_samples_before_unix_ms=before_ms)).rows
     entry.say(f"Deleted the raw samples of {counted(count, 'result')}.")

@@ -96,7 +96,7 @@ def outliers(records: Sequence[Record], width: int) -> Iterator[str]:
     for title, group in itertools.groupby(records, heading):
         rows = list(group)
         yield from _wrapped(title, width, "")
-        differences = (text for row in rows for text in (row["differs"] or "").split("; "))
+        differences = (*(row["differs"] or "").split("; ") for row in rows)
         yield from _wrapped("; ".join(filter(None, dict.fromkeys(differences))), width)
         cells = [
             [

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from clfleet_proto.errors import BadInput
 
 # In the words of clpeak's own JSON. `card` tells apart devices that it gives one name.
-Entry = dict[str, str]
+type Entry = dict[str, str]
 
 _READING = ("platform", "device", "driver", "test", "metric")
 # The headings of the text whose names in the other formats are not simply their words.

@@ -12,7 +12,7 @@ from clfleet_proto import models
 from clfleet_proto.errors import BadInput
 from clfleet_proto.v1.results_pb2 import BETTER_HIGHER, BETTER_LOWER, MetricInfo, Target
 
-Cells = Mapping[str, str]
+type Cells = Mapping[str, str]
 
 _UNITS = {
     **{unit.lower(): unit for unit in ("GFLOP/s", "TFLOP/s", "GOP/s", "TOP/s", "ns", "us", "ms")},
@@ -71,7 +71,7 @@ def target(cells: Cells, run_cell: str | None, note_lists: list[str | None] | No
         notes = dict.fromkeys(
             Note(**note) for text in note_lists or () for note in json.loads(text or "[]")
         )
-    except (ValueError, TypeError, AttributeError, json_format.ParseError):
+    except ValueError, TypeError, AttributeError, json_format.ParseError:
         raise BadInput("its run cell is damaged; empty it") from None
     device, driver = told.device, told.driver
     # A cell that was edited wins over what the run cell remembers.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from clfleet_proto.console.output import FORMULA_STARTS
 from clfleet_proto.errors import BadInput
 from clfleet_proto.v1.admin_pb2 import ImportOptions
 from clfleet_proto.vocabulary import MAX_NAME_CHARS, MAX_TEXT_CHARS, STATUS_WORDS
-
-T = TypeVar("T")
 
 _ROWS, _NUMBERS = (
     Path(__file__).with_name(f"{n}.sql").read_text("utf-8") for n in ("rows", "numbers")
@@ -98,7 +96,7 @@ class _Staging:
             " AND ascii(x[-1]) BETWEEN 33 AND 126, x, bare(plain(x)))"
         )
         # The cells of a group are cleaned later, once for each combination.
-        grouped = {name for names in _GROUPS.values() for name in names} - set(supplied)
+        grouped = {*names for names in _GROUPS.values()} - set(supplied)
         texts = {name: at for name, at in places.items() if at not in self._source.lists}
         cells = dict.fromkeys(columns.KNOWN, "NULL::VARCHAR")
         cells |= {name: f"c{at}" for name, at in places.items()}
@@ -149,7 +147,7 @@ class _Staging:
         query = f"SELECT {group}_hash, min(line), {', '.join((*cells, *extras))} FROM cells"
         return self._connection.execute(f"{query} GROUP BY 1 ORDER BY 2").fetchall()
 
-    def _each(self, rows: Sequence[tuple[Any, ...]], read: Callable[..., T]) -> list[T]:
+    def _each[T](self, rows: Sequence[tuple[Any, ...]], read: Callable[..., T]) -> list[T]:
         found = []
         for _, line, *cells in rows:
             try:
@@ -162,7 +160,7 @@ class _Staging:
         hashes = np.array([row[0] for row in rows], np.uint64)
         self._connection.register(f"{group}_numbers", {"hash": hashes, "number": np.array(numbers)})
 
-    def _read_group(self, group: str, read: Callable[..., T], *extras: str) -> list[T]:
+    def _read_group[T](self, group: str, read: Callable[..., T], *extras: str) -> list[T]:
         names, rows = _GROUPS[group], self._distinct(group, *extras)
         self._number(group, rows, range(len(rows)))
         return self._each(

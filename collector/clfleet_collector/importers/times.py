@@ -32,7 +32,7 @@ def unix_ms(text: str, order: str) -> int:
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         if not 1970 <= moment.year <= 2200:
             raise ValueError
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadInput(f"time {text[:60]!r} is no date; write it like 2027-01-02T15:04Z") from None
     return (moment - _EPOCH) // timedelta(milliseconds=1)
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from clfleet_collector.queries.selection import Selection
 from clfleet_collector.store.results import Connection
-
-K = TypeVar("K")
 
 # In rows. Each part is a few times the last, since many readers stop early.
 _FIRST, _GROWTH, _MOST = 10_000, 4, 250_000
 
 
-def cut(sizes: Iterable[tuple[K, float]]) -> Iterator[set[K]]:
+def cut[K](sizes: Iterable[tuple[K, float]]) -> Iterator[set[K]]:
     """Keys in the order given, each with its number of rows. There is at least one part."""
     part, held, room = set[K](), 0.0, _FIRST
     for key, size in sizes:

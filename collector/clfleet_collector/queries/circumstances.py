@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from clfleet_collector.store.results import Connection
 
-Context = Mapping[str, str]
+type Context = Mapping[str, str]
 
 _SETTINGS = {
     "os_kernel": "OS kernel",
@@ -33,7 +33,7 @@ def of_runs(connection: Connection, run_keys: Iterable[int]) -> dict[int, Contex
 
 def usual(contexts: Sequence[Context]) -> Context:
     """What most of them have, of each key."""
-    keys = {key for context in contexts for key in context}
+    keys = {*context for context in contexts}
     values = {key: sorted(c[key] for c in contexts if key in c) for key in keys}
     return {
         key: found[len(found) // 2] if key in _READINGS else Counter(found).most_common(1)[0][0]

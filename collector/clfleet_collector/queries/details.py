@@ -6,6 +6,7 @@ from clfleet_collector.queries.sides import sides
 from clfleet_collector.queries.statements import fetch
 from clfleet_proto.table import Table
 from clfleet_proto.vocabulary import EVIDENCE_DEVICES
+lazy from clfleet_collector.queries import rollouts
 
 _LATEST_RUNS = 20
 _EVIDENCE = """
@@ -54,11 +55,7 @@ def _witnesses(inquiry: Inquiry, base: set[int], new: set[int]) -> set[int]:
 
 def evidence(inquiry: Inquiry) -> Table:
     """The results in the windows of a comparison of two drivers, on its first devices."""
-    import numpy as np
-
-    from clfleet_collector.queries import rollouts
-
-    metric_keys, run_keys = inquiry.selection.metric_keys, set()
+    metric_keys, run_keys = inquiry.selection.metric_keys, set[int]()
     with inquiry.snapshot():
         base, new = sides(inquiry)
         timeline = inquiry.timeline(_witnesses(inquiry, base, new))
@@ -66,7 +63,8 @@ def evidence(inquiry: Inquiry) -> Table:
             history, metrics, _ = timeline.load(rollout.runs, metric_keys)
             if metrics:
                 contrasts = rollout.contrasts(history)
-                windows = np.concatenate([contrasts.base, contrasts.new], -1)
-                run_keys |= set(rollout.runs["run_key"][history.results.run[windows[windows >= 0]]])
+                for window in (contrasts.base, contrasts.new):
+                    runs = history.results.run[window[window >= 0]]
+                    run_keys.update(rollout.runs["run_key"][runs])
     shown = {"runs": among("run_key", run_keys), "metrics": inquiry.selection.metrics()}
     return fetch(inquiry.connection, _EVIDENCE.format(**shown))

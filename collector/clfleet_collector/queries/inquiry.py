@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from sqlite3 import Connection as Control
-from typing import TYPE_CHECKING
 
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.queries.lost import Lost, lost_devices
@@ -17,9 +16,7 @@ from clfleet_collector.store.control import open_control
 from clfleet_collector.store.results import Connection, transaction
 from clfleet_proto.v1.admin_pb2 import QueryRequest
 from clfleet_proto.v1.fleet_pb2 import Progress
-
-if TYPE_CHECKING:
-    from clfleet_collector.queries.timeline import Timeline
+lazy from clfleet_collector.queries.timeline import Timeline
 
 
 @dataclass
@@ -29,7 +26,7 @@ class Inquiry:
     folder: DataFolder
     # The members that are connected, by id.
     online: Mapping[str, Progress] = field(default_factory=dict)
-    _timelines: "dict[frozenset[int], Timeline]" = field(default_factory=dict, init=False)
+    _timelines: dict[frozenset[int], Timeline] = field(default_factory=dict, init=False)
 
     @cached_property
     def selection(self) -> Selection:
@@ -51,9 +48,7 @@ class Inquiry:
             # They are large and refer back to this, so they would wait for a full collection.
             self._timelines.clear()
 
-    def timeline(self, device_keys: set[int]) -> "Timeline":
-        from clfleet_collector.queries.timeline import Timeline
-
+    def timeline(self, device_keys: set[int]) -> Timeline:
         if (keys := frozenset(device_keys)) not in self._timelines:
             self._timelines[keys] = Timeline(self, device_keys)
         return self._timelines[keys]
@@ -78,7 +73,7 @@ class Inquiry:
         return {d.model for key, d in self.devices.items() if self.selection.has_device(key)}
 
     def devices_of(self, models: Iterable[str]) -> set[int]:
-        return {key for model in models for key in self.by_model[model]}
+        return {*self.by_model[model] for model in models}
 
     @cached_property
     def by_model(self) -> dict[str, set[int]]:

@@ -89,4 +89,4 @@ def table(inquiry: Inquiry) -> Table:
         )
     if inquiry.request.newest_first:
         sizes.reverse()
-    return Table.of(_JOB_COLUMNS, (row for ids in cut(sizes) for row in _records(inquiry, ids)))
+    return Table.of(_JOB_COLUMNS, (*_records(inquiry, ids) for ids in cut(sizes)))

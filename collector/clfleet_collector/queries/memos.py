@@ -15,11 +15,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 log = logging.getLogger(__name__)
 
-K = TypeVar("K")
 
 # An analysis holds some hundred bytes for each result that it reads.
 _one_analysis_at_a_time = threading.Lock()
@@ -57,7 +56,7 @@ class Memos:
         self._connection: sqlite3.Connection | None = None
         self._has_grown = False
 
-    def recall(
+    def recall[K](
         self, wanted: Mapping[K, Memo], find: Callable[[set[K]], Mapping[K, object]]
     ) -> dict[K, Any]:
         """The answers, as JSON carries them. `find` is given those that have no memo that fits."""
@@ -78,7 +77,7 @@ class Memos:
         if self._connection:
             self._connection.close()
 
-    def kept(self, wanted: Mapping[K, Memo]) -> dict[K, Any]:
+    def kept[K](self, wanted: Mapping[K, Memo]) -> dict[K, Any]:
         query, answers = "SELECT answer FROM memos WHERE question = ? AND stamp = ?", {}
         with self._dispensable():
             for key, memo in wanted.items():
@@ -114,5 +113,5 @@ class Memos:
             yield
         except (OSError, sqlite3.OperationalError) as error:
             log.debug("%s: %s", self._file, error)
-        except (sqlite3.DatabaseError, zlib.error):
+        except sqlite3.DatabaseError, zlib.error:
             self._file.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """`query outliers`."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 
 from clfleet_collector.queries.inquiry import Inquiry
@@ -8,6 +7,7 @@ from clfleet_collector.queries.known import Known
 from clfleet_collector.queries.memos import Memo
 from clfleet_proto.table import Record, Table, iso_time
 from clfleet_proto.vocabulary import OUTLIER_THRESHOLD_PCT
+lazy from clfleet_collector.queries.screening import screen
 
 COLUMNS = (
     *("host", "device", "model", "metric", "change_pct", "peers", "kind", "since", "differs"),
@@ -72,11 +72,9 @@ def _found(inquiry: Inquiry) -> Iterator[Record]:
     }
 
     def find(groups: set[tuple[str, str]]) -> Mapping[tuple[str, str], object]:
-        from clfleet_collector.queries.screening import screen
-
         return screen(inquiry, groups, absent, threshold_pct)
 
-    return itertools.chain.from_iterable(inquiry.memos.recall(wanted, find).values())
+    return (*rows for rows in inquiry.memos.recall(wanted, find).values())
 
 
 def _names(inquiry: Inquiry, row: Record) -> Record:

@@ -43,7 +43,7 @@ def records(inquiry: Inquiry, models: set[str]) -> list[Record]:
         rows[key] = _with_loss(rows[key], row) if key in rows else row
     for row in rows.values():
         row |= _finding(row, known)
-    return [row for own in grouped(sorted(rows.values(), key=_badness), *EVENT) for row in own]
+    return [*own for own in grouped(sorted(rows.values(), key=_badness), *EVENT)]
 
 
 def _badness(row: Record) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +14,8 @@ from clfleet_collector.queries.timeline import Columns, Timeline, epoch_tracks, 
 
 # How far back a device's runs under any driver are read, where its windows cannot tell its noise.
 _PAST_RUNS = 4 * WINDOW_RUNS
-Pairs = list[list[tuple[int, int]]]
+# Per device, its pairs of runs: the one under the base driver, and the one under the new.
+type Pairs = list[Sequence[Sequence[int]]]
 
 
 @dataclass
@@ -66,7 +67,7 @@ class _Group:
         ends = [self.last[earlier], self.first[later]]
         kept = np.flatnonzero(near)
         base_runs, new_runs = np.searchsorted(kept, np.where(forward, ends, ends[::-1]))
-        placed = [np.searchsorted(kept, own).tolist() for own in pairs or ()]
+        placed: Pairs = [np.searchsorted(kept, own).tolist() for own in pairs or ()]
         return Rollout(some(self.runs, kept), base_runs, new_runs, placed)
 
     def _on(self, tracks: Ints) -> Mask:

@@ -6,6 +6,8 @@ from clfleet_collector.selecting import as_options
 from clfleet_collector.store.alerts import Alerts
 from clfleet_collector.store.members import Members, Standing
 from clfleet_proto.table import Record, Table, iso_time
+lazy from clfleet_collector.autopilot.webhooks import shown
+lazy from clfleet_collector.store.schedules import Schedules
 
 _AGENT_COLUMNS = (
     *("name", "role", "state", "last_seen", "version", "suite", "labels", "note"),
@@ -76,8 +78,6 @@ def agents(inquiry: Inquiry) -> Table:
 
 
 def schedules(inquiry: Inquiry) -> Table:
-    from clfleet_collector.store.schedules import Schedules
-
     with inquiry.control() as control:
         found = Schedules(control).all()
     rows = (
@@ -91,8 +91,6 @@ def schedules(inquiry: Inquiry) -> Table:
 
 
 def webhooks(inquiry: Inquiry) -> Table:
-    from clfleet_collector.autopilot.webhooks import shown
-
     with inquiry.control() as control:
         alerts = Alerts(control)
         rows = [

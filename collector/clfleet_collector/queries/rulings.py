@@ -19,10 +19,11 @@ from clfleet_collector.queries.timeline import Timeline
 from clfleet_proto.console.text import some_of
 from clfleet_proto.table import Record, iso_time
 from clfleet_proto.vocabulary import BAD_VERDICTS, DRIVER_THRESHOLD_PCT
+lazy from clfleet_collector.queries.judgement import Judgement
 
 # The columns that tell one rollout from another.
 EVENT = ("model", "from_driver", "to_driver", "from_driver_id", "to_driver_id")
-Event = tuple[str, ...]
+type Event = tuple[str, ...]
 event_of = operator.itemgetter(*EVENT)
 _NO_DRIVER = "none"
 _NAMED = 5
@@ -87,7 +88,7 @@ class Rulings:
             # With a start, earlier rollouts were not judged, and what was found is not all.
             for model in () if since_ms else missing:
                 inquiry.memos.keep(wanted[model], found[model])
-        for keys, shared, rows in (ruling for model in wanted for ruling in found[model]):
+        for keys, shared, rows in (*found[model] for model in wanted):
             if shared["last_changed_ms"] >= since_ms:
                 about = describe(inquiry, *keys) | shared
                 for cells, count in rows:
@@ -125,8 +126,6 @@ class Rulings:
         base_runs, new_runs = rollout.base_runs, rollout.new_runs
 
         def judge(events: set[Event]) -> dict[Event, Record]:
-            from clfleet_collector.queries.judgement import Judgement
-
             return dict.fromkeys(events, Judgement(timeline, rollout).found(self._threshold_pct))
 
         devices = runs["device_key"][new_runs].tolist()

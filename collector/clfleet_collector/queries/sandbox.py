@@ -57,7 +57,7 @@ def main() -> None:
                 limit_mib = user_sql.ANSWER_LIMIT_BYTES >> 20
                 raise BadInput(f"the answer is larger than {limit_mib} MiB; add a LIMIT")
             print(line)
-    except (duckdb.OutOfMemoryException, MemoryError):
+    except duckdb.OutOfMemoryException, MemoryError:
         print(json.dumps(user_sql.OVER_MEMORY))
     except (duckdb.Error, BadInput) as error:
         print(json.dumps(" ".join(str(error).partition("\n\nLINE")[0].split())))

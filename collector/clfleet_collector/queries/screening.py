@@ -16,7 +16,7 @@ from clfleet_collector.store.tables import MetricRow
 from clfleet_proto.table import Record
 
 # A model and a platform.
-Group = tuple[str, str]
+type Group = tuple[str, str]
 # Suspects' whole histories are read in parts of about this many runs.
 _RUNS_AT_ONCE = 10_000
 
@@ -136,5 +136,5 @@ class _Screen:
                 metric = metrics[suspect.metric]
                 if onset := outliers.onset(history, suspect._replace(metric=number[metric])):
                     yield _Dated(
-                        suspect, metric, *(places[run] if run >= 0 else -1 for run in onset)
+                        suspect, metric, *(int(places[run]) if run >= 0 else -1 for run in onset)
                     )

@@ -15,7 +15,7 @@ _SEE_DEVICES = "collector query devices"
 _SEE_METRICS = "agent bench --list"
 _FEW_KEYS = 16
 # None selects all.
-Keys = set[Any] | None
+type Keys = set[Any] | None
 
 
 @dataclass

@@ -16,7 +16,7 @@ from clfleet_collector.store.tables import MetricRow
 from clfleet_proto.vocabulary import CUSTOM_PROFILE
 
 # Runs in time order: the columns of timeline.sql, and those that this module adds.
-Columns = dict[str, Ints]
+type Columns = dict[str, Ints]
 
 _RESULTS = """
 SELECT place::INTEGER AS run, metric_key, (enum_code(status) + 1)::TINYINT AS status,

@@ -18,7 +18,7 @@ from clfleet_proto.vocabulary import MESSAGE_BURST, MESSAGE_UNIT_BYTES, MESSAGES
 
 log = logging.getLogger(__name__)
 
-Context = grpc.aio.ServicerContext[Any, Any]
+type Context = grpc.aio.ServicerContext[Any, Any]
 # Details travel in a header, percent-encoded, and a header has 8 KiB.
 _MAX_DETAIL_CHARS = 600
 _CODES = {

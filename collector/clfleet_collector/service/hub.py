@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from clfleet_collector.autopilot import messages
 from clfleet_collector.folder import DataFolder
@@ -26,8 +25,6 @@ from clfleet_proto.table import Record
 from clfleet_proto.v1.fleet_pb2 import CollectorMessage, Lineage, Progress
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -89,7 +86,7 @@ class Hub:
         if new := self.alerts.observe(kind, present, time.time(), **options):
             log.warning("%s", messages.alert(kind, new, 0)["title"])
 
-    async def read(self, work: Callable[[Connection], T]) -> T:
+    async def read[T](self, work: Callable[[Connection], T]) -> T:
         """Query the results beside the writer, and off the event loop."""
         cursor = self.cursor()
 
@@ -99,13 +96,13 @@ class Hub:
 
         return await interruptibly(cursor, then_close)
 
-    async def write(self, work: Callable[[Ingest], T]) -> T:
+    async def write[T](self, work: Callable[[Ingest], T]) -> T:
         """An admin's change."""
         done = await self.writer.call(lambda: work(self.writer.ingest))
         self.has_news = True
         return done
 
-    async def while_still(self, work: Callable[[], T]) -> T:
+    async def while_still[T](self, work: Callable[[], T]) -> T:
         """For what reads the results file from another process. Runs are stored meanwhile."""
 
         async def in_turn() -> T:

@@ -21,6 +21,8 @@ from clfleet_proto.errors import BadInput, Unreachable
 from clfleet_proto.table import Table
 from clfleet_proto.v1.admin_pb2 import Order, Selector
 from clfleet_proto.v1.fleet_pb2 import Addresses, CollectorMessage
+lazy from clfleet_collector.autopilot import messages, webhooks
+lazy from clfleet_collector.store.schedules import Schedules
 
 
 def _named(names: Iterable[str]) -> Table:
@@ -43,8 +45,6 @@ class _Orders:
         self._order = order
 
     async def add_schedule(self) -> Table:
-        from clfleet_collector.store.schedules import Schedules
-
         hub, schedule = self._hub, self._order.add_schedule
         models.Schedule.check(schedule)
         await hub.read(partial(resolve, selector=schedule.selector))
@@ -59,8 +59,6 @@ class _Orders:
         return _named([schedule.name])
 
     async def remove_schedule(self) -> Table:
-        from clfleet_collector.store.schedules import Schedules
-
         hub, name = self._hub, self._order.remove_schedule
         Schedules(hub.control).remove(name)
         dispatch.cancel(
@@ -74,7 +72,7 @@ class _Orders:
             models.Webhook.check(hook)
             parts = urlsplit(hook.url)
             host, _ = parts.hostname, parts.port
-        except (BadInput, ValueError):
+        except BadInput, ValueError:
             host = None
         if not host:
             raise BadInput("that is no webhook's URL, such as https://hooks.example.org/abc")
@@ -91,8 +89,6 @@ class _Orders:
         return _named(names)
 
     async def test_webhook(self) -> Table:
-        from clfleet_collector.autopilot import messages, webhooks
-
         hooks = [
             h
             for h in self._hub.alerts.webhooks()

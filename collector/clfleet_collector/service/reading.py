@@ -3,18 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import duckdb
 
 from clfleet_collector.store.results import Connection
 
-T = TypeVar("T")
-
 _AGAIN_S = 0.02
 
 
-async def interruptibly(cursor: Connection, work: Callable[[], T]) -> T:
+async def interruptibly[T](cursor: Connection, work: Callable[[], T]) -> T:
     """Do work on the cursor in a thread. Cancelled, it ends in one of its next statements."""
     doing = asyncio.get_running_loop().run_in_executor(None, work)
     # Nobody may be left to hear of its error.

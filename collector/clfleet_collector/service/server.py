@@ -30,6 +30,9 @@ from clfleet_proto.v1.admin_pb2_grpc import add_AdminServicer_to_server
 from clfleet_proto.v1.fleet_pb2 import Access
 from clfleet_proto.v1.fleet_pb2_grpc import add_FleetServicer_to_server
 from clfleet_proto.vocabulary import MAX_MESSAGE_BYTES
+lazy from clfleet_collector.autopilot import pilot, timetable
+lazy from clfleet_collector.service import monitoring
+lazy from clfleet_collector.web import dashboard
 
 log = logging.getLogger(__name__)
 
@@ -134,10 +137,6 @@ async def _open_to_a_fleet(
     stack: ExitStack,
 ) -> list[asyncio.Task[None]]:
     """All that the collector of one `run --local` does without. Returns its loops."""
-    from clfleet_collector.autopilot import pilot, timetable
-    from clfleet_collector.service import monitoring
-    from clfleet_collector.web import dashboard
-
     advertised = _advertised(listening, options.advertise)
     set_setting(hub.control, ADVERTISED, str(advertised))
     log.info("serving %s on %s; agents will dial %s", hub.folder.path, listening, advertised)

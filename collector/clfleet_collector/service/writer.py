@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import duckdb
 
@@ -12,13 +11,11 @@ from clfleet_collector.store.ingest import Ingest
 from clfleet_proto.errors import BadInput, Failure
 from clfleet_proto.v1.results_pb2 import Inventory
 
-T = TypeVar("T")
-
 _MAX_BATCH_RUNS = 256
 # Past this, the streams are no longer read, and the agents' spools hold the backlog.
 _MAX_WAITING_RUNS = 2 * _MAX_BATCH_RUNS
 # Told None once the run is committed; else BadInput if it never can be, or the store's error.
-OnStored = Callable[[Exception | None], None]
+type OnStored = Callable[[Exception | None], None]
 
 
 class Writer:
@@ -28,7 +25,7 @@ class Writer:
         self._waiting: asyncio.Queue[tuple[Arrival, OnStored]] = asyncio.Queue(_MAX_WAITING_RUNS)
         self._unnoted: dict[str, Inventory] = {}
 
-    async def call(self, work: Callable[[], T]) -> T:
+    async def call[T](self, work: Callable[[], T]) -> T:
         """Run `work` between commits."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 

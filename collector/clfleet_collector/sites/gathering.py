@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
 from platformdirs import user_cache_path
@@ -19,9 +18,8 @@ from clfleet_collector.sites import FILES
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import make_private_folder, try_lock, write_durably
 from clfleet_proto.v1.admin_pb2 import ImportOptions
-
-if TYPE_CHECKING:
-    from clfleet_collector.store.ingest import Ingest
+lazy from clfleet_collector.curation import importing
+lazy from clfleet_collector.store.ingest import Ingest
 
 _POLL_S = 0.1
 _BYTES_A_RESULT = 64
@@ -67,7 +65,7 @@ def _bundles(shared: Path, names: list[str]) -> Iterator[list[str]]:
         yield from map(sorted, cut(rows))
 
 
-def _take(ingest: "Ingest", shared: Path, names: list[str]) -> None:
+def _take(ingest: Ingest, shared: Path, names: list[str]) -> None:
     try:
         _import(ingest, _site(names[0]), [str(shared / name) for name in names])
     except BadInput:
@@ -78,9 +76,7 @@ def _take(ingest: "Ingest", shared: Path, names: list[str]) -> None:
             _take(ingest, shared, [name])
 
 
-def _import(ingest: "Ingest", site: str, files: list[str]) -> None:
-    from clfleet_collector.curation import importing
-
+def _import(ingest: Ingest, site: str, files: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "copy.parquet")
         parameters = {"site": site, "files": files, "copy": str(copy)}

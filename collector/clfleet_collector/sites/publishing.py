@@ -13,12 +13,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+lazy import duckdb
+
 from clfleet_collector import client
 from clfleet_collector.folder import DataFolder
 from clfleet_collector.sites import DIGEST_MODULUS, FILES
 from clfleet_proto.errors import BadInput
 from clfleet_proto.files import write_durably
 from clfleet_proto.v1.admin_pb2 import ExportRequest, QueryRequest
+lazy from clfleet_collector.store.results import open_scratch
 
 _RUNS_PER_FILE = 5000
 
@@ -104,10 +107,6 @@ class _Published:
     def _rows(self, select: str, rest: str, **parameters: object) -> list[Any]:
         if not self._files:
             return []
-        import duckdb
-
-        from clfleet_collector.store.results import open_scratch
-
         with tempfile.TemporaryDirectory() as scratch, open_scratch(Path(scratch)) as connection:
             query = f"{select} FROM read_parquet($files) {rest}"
             try:

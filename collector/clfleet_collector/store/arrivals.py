@@ -59,7 +59,7 @@ def append(
 
 def _results(registry: Registry, arrivals: Sequence[Arrival], first_key: int) -> object:
     """As an Arrow table, the one form in which DuckDB takes lists with no object for each."""
-    kinds = [kind for arrival in arrivals for kind in arrival.results.kinds]
+    kinds = [*arrival.results.kinds for arrival in arrivals]
     distinct = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
     places = np.fromiter(map(distinct.get, kinds), np.int64)
 

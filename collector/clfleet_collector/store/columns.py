@@ -49,7 +49,8 @@ def columns_of(run: Run) -> Columns:
     def single(name: str) -> NDArray[np.float64]:
         """After each fence stands the result's number, or else the next fence."""
         column = np.frombuffer(getattr(packed, name), "<f8")
-        return column[_fences(column, name, run)[:-1] + 1]
+        values: NDArray[np.float64] = column[_fences(column, name, run)[:-1] + 1]
+        return values
 
     value, ci_low, ci_high = map(single, ("value", "ci_low", "ci_high"))
     if [kind.status != STATUS_OK for kind in kinds] != np.isnan(value).tolist():

@@ -12,7 +12,7 @@ from clfleet_collector.store.members import Member
 from clfleet_proto.v1.fleet_pb2 import Job
 from clfleet_proto.v1.results_pb2 import Plan
 
-Tasks = Mapping[Member, Sequence[Job.Choice]]
+type Tasks = Mapping[Member, Sequence[Job.Choice]]
 BY_ADMIN = "admin"
 
 

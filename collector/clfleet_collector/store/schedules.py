@@ -20,7 +20,7 @@ _NICKNAMES = {
 def next_due(schedule: Schedule, after: float) -> float:
     try:
         zone = ZoneInfo(schedule.time_zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise BadInput(
             f"there is no time zone {schedule.time_zone!r}; try UTC or Europe/Paris"
         ) from None

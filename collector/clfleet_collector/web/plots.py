@@ -1,5 +1,6 @@
 """Line charts as SVG with no style of its own, so that the page's colours apply."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,8 @@ from clfleet_proto.console.text import printable, shorten
 from clfleet_proto.sizes import size_name
 from clfleet_proto.table import iso_time
 
-Point = tuple[float, float]
-Scale = Literal["time", "bytes", "log", "count", "value"]
+type Point = tuple[float, float]
+type Scale = Literal["time", "bytes", "log", "count", "value"]
 
 # The styles that page.css has for series. Marks take the class after them.
 STYLES = 6
@@ -65,7 +66,7 @@ def _thinned(points: Sequence[Point]) -> Sequence[Point]:
     """Of more points than there are pixels, the lowest and highest of each stretch."""
     if (size := len(points) // _STRETCHES) <= 2:
         return points
-    stretches = (points[start : start + size] for start in range(0, len(points), size))
+    stretches = itertools.batched(points, size, strict=False)
     return sorted(
         {
             points[0],
@@ -101,7 +102,7 @@ class Plot:
 
     def svg(self) -> Markup:
         (x_title, x_scale), (y_title, y_scale) = self.x, self.y
-        points = [point for own in self.series.values() for point in own]
+        points = [*own for own in self.series.values()]
         xs, ys = _ticks([x for x, _ in points], x_scale), _ticks([y for _, y in points], y_scale)
         chart = pygal.XY(
             **_SIZE,

@@ -18,7 +18,7 @@ from clfleet_proto.v1.admin_pb2 import QueryRequest, Selector
 from clfleet_proto.vocabulary import BAD_VERDICTS
 
 _MOST_ROLLOUTS, _MOST_EVIDENCE, _MOST_DEVICES = 10, 20, 8
-Section = tuple[str, tuple[tuple[str, str], ...]]
+type Section = tuple[str, tuple[tuple[str, str], ...]]
 
 
 class _Source:

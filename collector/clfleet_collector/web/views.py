@@ -20,9 +20,9 @@ from clfleet_proto.vocabulary import (
     metric_order,
 )
 
-Context = dict[str, Any]
+type Context = dict[str, Any]
 # A page's own parameters, from its URL.
-Given = Mapping[str, Sequence[str]]
+type Given = Mapping[str, Sequence[str]]
 
 _HEAT_ROWS, _FEWEST_HEAT_ROWS = 60, 5
 _COMPARED = 8

@@ -26,8 +26,8 @@ SOURCE = Path(__file__).with_suffix(".cl")
 STAMPS = 16
 
 # Lets the host edit the words, and returns the kernel argument that then holds them.
-HandOver = Callable[[Callable[[Words], object]], object]
-Way = Callable[[Rig, int], HandOver]
+type HandOver = Callable[[Callable[[Words], object]], object]
+type Way = Callable[[Rig, int], HandOver]
 
 
 def resident(rig: Rig, nbytes: int) -> HandOver:

@@ -45,7 +45,7 @@ class Shape:
 
 
 # A kernel's arguments, for a shape and a number of words per array.
-Arguments = Callable[[Shape, int], tuple[object, ...]]
+type Arguments = Callable[[Shape, int], tuple[object, ...]]
 
 
 def read(_: Shape, words: int) -> tuple[object, ...]:

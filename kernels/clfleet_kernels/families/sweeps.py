@@ -12,7 +12,7 @@ from clfleet_kernels.harness.traits import (
 from clfleet_kernels.harness.trial import Trial
 from clfleet_proto.sizes import size_name
 
-SizedSetup = Callable[[Rig, int], Trial]
+type SizedSetup = Callable[[Rig, int], Trial]
 SIMULATED_BYTES = 64 * KIB
 
 

@@ -15,9 +15,9 @@ from clfleet_kernels.harness.rig import Rig
 from clfleet_kernels.harness.traits import KIB, MIB, floor_power_of_two
 from clfleet_kernels.harness.trial import Trial
 
-Words = NDArray[np.uint32]
+type Words = NDArray[np.uint32]
 # Memory on the host to send from, which holds the random words, and to receive into.
-HostPair = Callable[[Rig], tuple[Words, Words]]
+type HostPair = Callable[[Rig], tuple[Words, Words]]
 
 
 def host_side_bytes(rig: Rig, wanted: int) -> int:

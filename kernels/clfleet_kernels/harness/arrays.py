@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from clfleet_kernels.harness.outcomes import Wrong
 
-Values = NDArray[Any]
+type Values = NDArray[Any]
 
 PERIOD = 65521
 # A NaN when read as a float.

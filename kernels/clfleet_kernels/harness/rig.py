@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -16,8 +16,7 @@ from clfleet_kernels.harness.timing import SPIN_SOURCE, Timer
 from clfleet_kernels.harness.traits import Surroundings, Traits, floor_power_of_two, traits_of
 from clfleet_kernels.harness.trial import Trial
 
-T = TypeVar("T")
-Range = int | tuple[int, ...]
+type Range = int | tuple[int, ...]
 
 _MAX_EFFORT = 2**24
 
@@ -73,7 +72,7 @@ class Rig:
         """A kernel that needs `feature`. It is tried, whatever the driver advertises."""
         try:
             return self._compiler.kernel(source, name, defines, ANY_STANDARD)
-        except (BuildFailed, cl.LogicError):
+        except BuildFailed, cl.LogicError:
             raise Unsupported(f"the driver has no {feature}") from None
 
     def size(self, *, gpu: int, cpu: int, least: int) -> int:
@@ -88,7 +87,7 @@ class Rig:
             return max(least, cpu * min(floor_power_of_two(self.traits.units), 64) // 2)
         return max(least, gpu * min(floor_power_of_two(self.traits.units), 128) // 128)
 
-    def once(self, derive: Callable[["Rig"], T]) -> T:
+    def once[T](self, derive: Callable[[Rig], T]) -> T:
         """What `derive` gives for this device, worked out on the first call only."""
         if derive not in self._remembered:
             self._remembered[derive] = derive(self)

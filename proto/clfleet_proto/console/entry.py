@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from typing import NoReturn
+lazy import logging
 
 import click
 
@@ -19,8 +20,6 @@ def say(message: str) -> None:
 
 
 def log_to_stderr(*, quiet: bool = False) -> None:
-    import logging
-
     # journald stamps each line itself, and reads its priority from its start.
     layout = (
         "<%(priority)d>%(message)s" if "JOURNAL_STREAM" in os.environ else "%(asctime)s %(message)s"

@@ -4,23 +4,23 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
 from clfleet_proto.vocabulary import FORMATS, MAX_NAME_CHARS, MAX_REPEAT, PROFILES
+lazy from clfleet_proto.v1.results_pb2 import Plan
 
-if TYPE_CHECKING:
-    from clfleet_proto.v1.results_pb2 import Plan
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 _MAX_PASTED_CHARS = 2**16
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+type Option = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*options: Option) -> Option:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
         return command
@@ -60,7 +60,7 @@ def _parse_name(_: click.Context, __: click.Parameter, text: str | None) -> str 
     return name
 
 
-def pairs(flag: str, name: str, description: str) -> Callable[[Command], Command]:
+def pairs(flag: str, name: str, description: str) -> Option:
     return click.option(
         flag,
         name,
@@ -71,11 +71,11 @@ def pairs(flag: str, name: str, description: str) -> Callable[[Command], Command
     )
 
 
-def globs(flag: str, name: str, description: str) -> Callable[[Command], Command]:
+def globs(flag: str, name: str, description: str) -> Option:
     return click.option(flag, name, multiple=True, metavar="GLOB", help=description)
 
 
-def host_name(description: str) -> Callable[[Command], Command]:
+def host_name(description: str) -> Option:
     return click.option("--name", callback=_parse_name, help=description)
 
 
@@ -120,10 +120,8 @@ plan = together(
 )
 
 
-def take_plan(given: dict[str, Any]) -> "Plan":
+def take_plan(given: dict[str, Any]) -> Plan:
     """Remove the `plan` options from a command's arguments, and return the plan."""
-    from clfleet_proto.v1.results_pb2 import Plan
-
     return Plan(**{field.name: given.pop(field.name) for field in Plan.DESCRIPTOR.fields})
 
 
@@ -144,7 +142,7 @@ def duration_s(_: click.Context, __: click.Parameter, text: str) -> int:
     return found
 
 
-def duration(flag: str, default: str, description: str) -> Callable[[Command], Command]:
+def duration(flag: str, default: str, description: str) -> Option:
     return click.option(
         flag,
         default=default,

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, TextIO
 
+lazy from tabulate import tabulate
+
 from clfleet_proto.console.text import figure, printable
 from clfleet_proto.table import Table
 
@@ -88,8 +90,6 @@ def _cell(value: Any, *, markdown: bool, rounded: bool) -> str:
 
 
 def _tabulate(table: Table, *, markdown: bool, rounded: bool) -> str:
-    from tabulate import tabulate
-
     rows = list(table.rows)
     headers, *cells = (
         [_cell(value, markdown=markdown, rounded=rounded) for value in row]

@@ -10,5 +10,5 @@ clfleet_agent_labels: {}
 clfleet_agent_baseline: true
 # Further options of `agent serve`, as in a shell.
 clfleet_agent_options: ""
-# 3.11 or later, with its venv module.
+# 3.15 or later, with its venv module.
 clfleet_agent_python: python3
