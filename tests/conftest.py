@@ -36,6 +36,8 @@ def pytest_configure(config):
         TZ="UTC" if time.gmtime().tm_hour > 6 else "Etc/GMT+12",
         GRPC_ENABLE_FORK_SUPPORT="0",
         GRPC_VERBOSITY="NONE",
+        # In the commands and daemons too.
+        PYTHONWARNINGS="error::DeprecationWarning,error::FutureWarning",
     )
 
 

@@ -1,6 +1,7 @@
 """The join string: an address, a trust anchor and an invitation, in one word that can be pasted."""
 
 import base64
+import re
 import zlib
 
 from google.protobuf.message import DecodeError
@@ -17,7 +18,7 @@ def _checksum(body: bytes) -> bytes:
 
 def encode(access: Access) -> str:
     body = access.SerializeToString()
-    return _PREFIX + base64.urlsafe_b64encode(body + _checksum(body)).decode().rstrip("=")
+    return _PREFIX + base64.urlsafe_b64encode(body + _checksum(body), padded=False).decode()
 
 
 def decode(text: str) -> Access:
@@ -29,7 +30,8 @@ def decode(text: str) -> Access:
             "get one from `collector invite`"
         )
     try:
-        raw = base64.urlsafe_b64decode(word.removeprefix(_PREFIX) + "==")
+        # What else has crept in is skipped: the checksum tells whether that was right.
+        raw = base64.urlsafe_b64decode(re.sub(r"[^\w-]", "", word.removeprefix(_PREFIX)))
         if len(raw) > 4 and raw[-4:] == _checksum(raw[:-4]):
             return Access.FromString(raw[:-4])
     except ValueError, DecodeError:

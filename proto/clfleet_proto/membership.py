@@ -1,7 +1,9 @@
 """Trading a join string for a credential, and keeping the credential in a file."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
@@ -44,10 +46,21 @@ def save(message: Message, path: Path) -> None:
     write_durably(path, text.encode() + b"\n")
 
 
+def _url_safe(fields: dict[str, Any]) -> dict[str, Any]:
+    """Protobuf writes plain Base64, and decodes it as URL-safe, which warns of "+" and "/"."""
+    if isinstance(authority := fields.get("authority"), str):
+        fields["authority"] = authority.replace("+", "-").replace("/", "_")
+    return fields
+
+
 def load(path: Path) -> Membership | None:
     try:
-        return json_format.Parse(path.read_bytes(), Membership(), ignore_unknown_fields=True)
+        fields = json.loads(path.read_bytes(), object_hook=_url_safe)
+        found = json_format.ParseDict(fields, Membership(), ignore_unknown_fields=True)
+        if found.HasField("access"):
+            return found
     except FileNotFoundError:
         return None
-    except json_format.ParseError, UnicodeDecodeError:
-        raise BadInput(f"{path} is damaged; restore it, or delete it and join again") from None
+    except json_format.ParseError, ValueError, TypeError:
+        pass
+    raise BadInput(f"{path} is damaged; restore it, or delete it and join again")

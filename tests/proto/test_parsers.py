@@ -1,14 +1,15 @@
+import json
 import textwrap
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clfleet_proto import globs, joinstring
+from clfleet_proto import globs, joinstring, membership
 from clfleet_proto.addresses import Address
 from clfleet_proto.errors import BadInput
 from clfleet_proto.sizes import size_name, size_of
-from clfleet_proto.v1.fleet_pb2 import Access
+from clfleet_proto.v1.fleet_pb2 import Access, Membership
 
 accesses = st.builds(Access, address=st.text(), authority=st.binary(min_size=1), secret=st.text())
 
@@ -32,6 +33,27 @@ def test_a_mistyped_join_string_never_reads_as_another(access, data):
         assert joinstring.decode(typo) == access
     except BadInput as error:
         assert "join string" in str(error)
+
+
+@pytest.mark.parametrize("stray", ["+", "/", ">", "=", "\u200b"])
+def test_a_stray_mark_in_a_join_string_is_skipped(stray):
+    access = Access(address="lab:7470", authority=bytes(range(256)), secret="s")
+    text = joinstring.encode(access)
+    assert joinstring.decode(text[:41] + stray + text[41:]) == access
+
+
+def test_a_credential_reads_back_whatever_letters_its_base64_has(tmp_path):
+    saved = Membership(access=Access(address="a+b/c", authority=bytes(range(256)), secret="+/"))
+    membership.save(saved, file := tmp_path / "credential.json")
+    assert {"+", "/"} < set(json.loads(file.read_text())["access"]["authority"])
+    assert membership.load(file) == saved
+
+
+@pytest.mark.parametrize("text", [b"", b"\xff", b"{", b"{}", b"[]", b"null", b'{"access": 3}'])
+def test_a_damaged_credential_is_named(tmp_path, text):
+    (file := tmp_path / "credential.json").write_bytes(text)
+    with pytest.raises(BadInput, match=r"credential\.json is damaged"):
+        membership.load(file)
 
 
 @pytest.mark.parametrize(
