@@ -1,7 +1,10 @@
 """Commands that copy or thin out a store."""
 
 import stat
+import subprocess
+import sys
 
+import psutil
 import pytest
 
 from clfleet_collector.folder import DataFolder
@@ -58,3 +61,28 @@ def test_an_export_that_is_terminated_leaves_no_file(lab, served):
     eventually(
         lambda: not [file for file in DataFolder(lab.data).scratch.rglob("*") if file.is_file()]
     )
+
+
+ENDLESS = """
+import duckdb
+from clfleet_collector.cli.main import collector, main
+
+@collector.command()
+def endless():
+    connection = duckdb.connect()
+    print(flush=True)
+    connection.execute("SELECT sum(hash(n)) FROM range(1e15::BIGINT) t(n)").fetchall()
+
+main()
+"""
+
+
+def test_a_signal_during_a_statement_ends_a_command_quietly():
+    words, pipe = [sys.executable, "-c", ENDLESS, "endless"], subprocess.PIPE
+    with subprocess.Popen(words, stdout=pipe, stderr=pipe, text=True) as command:
+        command.stdout.readline()
+        used = psutil.Process(command.pid).cpu_times
+        at_start = used().user
+        eventually(lambda: used().user > at_start + 0.2)
+        command.terminate()
+        assert (command.stderr.read().strip(), command.wait()) == ("", 130)

@@ -85,4 +85,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     # So that SIGTERM, like Ctrl-C, leaves a job in a true state, and no half-written file.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    entry.run(collector, "collector")
+    try:
+        entry.run(collector, "collector")
+    except RuntimeError as error:
+        # What DuckDB makes of either signal, when it comes during a statement.
+        if str(error) != "Query interrupted":
+            raise
+        sys.exit(entry.INTERRUPTED)

@@ -12,6 +12,7 @@ from clfleet_proto.console.text import printable
 from clfleet_proto.errors import BadInput, Failure
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+INTERRUPTED = 130
 
 
 def say(message: str) -> None:
@@ -55,7 +56,7 @@ def run(command: click.Command, name: str) -> NoReturn:
         where = error.ctx.command_path if error.ctx else name
         failure: Failure = BadInput(f"{error.format_message()} See `{where} --help`.")
     except click.Abort:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
     except UnicodeEncodeError as error:
         failure = BadInput(f"{error.object[:80]!r} is not valid {error.encoding}; check the locale")
     except OSError as error:
