@@ -48,5 +48,8 @@ proto/generate.sh "$stubs"
 diff -rq -x __pycache__ -x __init__.py -x '*.proto' "$stubs/clfleet_proto/v1" proto/clfleet_proto/v1 ||
     die "the generated stubs are stale; run proto/generate.sh"
 
+# The tests start hundreds of commands, which may be forbidden to keep what they compile.
+python -m compileall -q agent collector kernels proto
+
 wait "$installing"
 pytest -n 2 --dist worksteal "${selection[@]}" "$@"

@@ -25,7 +25,8 @@ def began_to_fail(history: History, good: Ints, bad: Ints, elsewhere: Floats | f
         (worked & (good >= 0)).sum((0, 2)),
     )
     usual = max(failed_before.sum() / max(tried_before.sum(), 1), _LEAST_FAILURE_RATE)
-    rate = np.maximum(np.maximum(failed_before / np.maximum(tried_before, 1), elsewhere), usual)
+    own: Floats = failed_before / np.maximum(tried_before, 1)
+    rate = np.maximum(np.maximum(own, elsewhere), usual)
     failed, tried = (worked & (after > OK)).sum(-1), (worked & (bad >= 0)).sum(-1)
 
     def beyond_chance(failures: Ints, tries: Ints, tests: int) -> Mask:

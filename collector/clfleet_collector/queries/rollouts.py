@@ -148,6 +148,12 @@ def between(
             yield from _compare(timeline, runs, is_base, is_new)
 
 
+def _of_latest(places: Ints, driver: Ints) -> Ints:
+    """Where several builds have had one name, it means the device's latest."""
+    is_latest: Mask = driver[places] == driver[places[-1]]
+    return places[is_latest]
+
+
 def _compare(timeline: Timeline, runs: Columns, is_base: Mask, is_new: Mask) -> Iterator[Rollout]:
     track, driver = epoch_tracks(runs), runs["driver_key"]
     spare, paired, apart = int(track.max()) + 1, defaultdict(list), defaultdict(list)
@@ -159,8 +165,7 @@ def _compare(timeline: Timeline, runs: Columns, is_base: Mask, is_new: Mask) -> 
             and timeline.inquiry.selection.has_device(runs["device_key"][own[0]])
         ):
             continue
-        # Where several builds have had one name, it means the device's latest.
-        base, new = (side[driver[side] == driver[side[-1]]] for side in (base, new))
+        base, new = _of_latest(base, driver), _of_latest(new, driver)
         drivers = (driver[base[0]], driver[new[0]])
         if pairs := pair_runs(base, new, runs["round"]):
             paired[drivers].append((spare, pairs))

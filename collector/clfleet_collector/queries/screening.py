@@ -71,10 +71,9 @@ class _Screen:
         last_runs, key = self._last_runs, runs["run_key"]
         wanted = [*last_runs, *(one.good_run for one in dated.values())]
         contexts = circumstances.of_runs(self._timeline.inquiry.connection, key[wanted])
+        last_keys, last_builds = key[last_runs], runs["build"][last_runs]
         usual = {
-            build: circumstances.usual(
-                [contexts[k] for k in key[last_runs[runs["build"][last_runs] == build]]]
-            )
+            build: circumstances.usual([contexts[k] for k in last_keys[last_builds == build]])
             for build in {runs["build"][self._last[track]] for track, _ in dated}
         }
         records = []
