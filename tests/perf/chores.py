@@ -1,6 +1,6 @@
 """The commands that change or copy a store, once each: python -m tests.perf.chores [SHAPE...]
 
-With 100 million results it takes half an hour, and 30 GB of disk.
+With 100 million results it takes 40 minutes, and 30 GB of disk.
 """
 
 import os
