@@ -69,7 +69,8 @@ from clfleet_collector.cli.main import collector, main
 
 @collector.command()
 def endless():
-    connection = duckdb.connect()
+    # A further thread could take up the statement, and the exit would wait for its end.
+    connection = duckdb.connect(config={"threads": 1})
     print(flush=True)
     connection.execute("SELECT sum(hash(n)) FROM range(1e15::BIGINT) t(n)").fetchall()
 
@@ -80,9 +81,12 @@ main()
 def test_a_signal_during_a_statement_ends_a_command_quietly():
     words, pipe = [sys.executable, "-c", ENDLESS, "endless"], subprocess.PIPE
     with subprocess.Popen(words, stdout=pipe, stderr=pipe, text=True) as command:
-        command.stdout.readline()
-        used = psutil.Process(command.pid).cpu_times
-        at_start = used().user
-        eventually(lambda: used().user > at_start + 0.2)
-        command.terminate()
-        assert (command.stderr.read().strip(), command.wait()) == ("", 130)
+        try:
+            command.stdout.readline()
+            used = psutil.Process(command.pid).cpu_times
+            at_start = used().user
+            eventually(lambda: used().user > at_start + 0.2)
+            command.terminate()
+            assert (command.communicate(timeout=60)[1].strip(), command.returncode) == ("", 130)
+        finally:
+            command.kill()
