@@ -26,7 +26,11 @@ class Inquiry:
     folder: DataFolder
     # The members that are connected, by id.
     online: Mapping[str, Progress] = field(default_factory=dict)
-    _timelines: dict[frozenset[int], Timeline] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _timelines(self) -> dict[frozenset[int], Timeline]:
+        """No field, since a dataclass evaluates those annotations, and this one loads numpy."""
+        return {}
 
     @cached_property
     def selection(self) -> Selection:
